@@ -1,0 +1,35 @@
+"""A service's settings: its private file first, then its environment."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from tradetape.errors import BadInput
+
+FILE_VARIABLE = "TRADETAPE_SETTINGS_FILE"
+
+
+def setting(name: str) -> str | None:
+    """The value now. The file is read again when it changes, so a new key needs no restart."""
+    values: dict[str, str | None] = {}
+    if path := os.environ.get(FILE_VARIABLE):
+        stat = Path(path).stat()
+        values = _read(path, (stat.st_ino, stat.st_mtime_ns))
+    return values.get(name) or os.environ.get(name) or None
+
+
+def required(name: str) -> str:
+    if value := setting(name):
+        return value
+    raise BadInput("missing_setting", f"{name} is not set; set it, or run the services with `tradetape up`.")
+
+
+def offline() -> bool:
+    return setting("TRADETAPE_OFFLINE") not in (None, "0")
+
+
+@lru_cache(maxsize=1)
+def _read(path: str, _revision: tuple[int, int]) -> dict[str, str | None]:
+    return dotenv_values(path, interpolate=False)
