@@ -1,0 +1,50 @@
+"""Values that several kinds of event carry."""
+
+from decimal import Decimal
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+Rating = Literal["Buy", "Overweight", "Hold", "Underweight", "Sell"]
+RATINGS: tuple[Rating, ...] = get_args(Rating)
+
+MAX_HORIZON_BARS = 250
+
+
+class Failure(Struct, frozen=True, kw_only=True):
+    """Why something has no result. The message gives the cause and, where there is one, the remedy."""
+
+    code: str
+    message: str
+
+
+class Instrument(Struct, frozen=True, kw_only=True):
+    symbol: str
+    market: str
+    currency: str
+    lot: Decimal
+    tick: Decimal
+    fixture: bool = False
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    """A view on one instrument. A level that the agent did not give is null, never zero."""
+
+    rating: Rating
+    thesis: str
+    entry: Decimal | None = None
+    stop: Decimal | None = None
+    target: Decimal | None = None
+    horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(entry=self.entry, stop=self.stop, target=self.target)
+        if self.horizon is not None and not 1 <= self.horizon <= MAX_HORIZON_BARS:
+            raise ValueError(f"horizon must be from 1 to {MAX_HORIZON_BARS} bars, not {self.horizon}")
+
+
+def require_positive(**figures: Decimal | None) -> None:
+    # msgspec accepts "NaN" as a Decimal, and cannot put a bound on one.
+    for name, figure in figures.items():
+        if figure is not None and not (figure.is_finite() and figure > 0):
+            raise ValueError(f"{name} must be above zero, not {figure}")

@@ -1,0 +1,115 @@
+"""The one consumer loop: each event takes effect once and in order, however the bus delivers it.
+
+The effect and the checkpoint commit together. A delivery at or below the checkpoint is a duplicate, and a
+jump in positions is a loss, which is made good from Postgres. Copies of a consumer take turns on its
+checkpoint row. An event that cannot be handled stops its consumer, visibly; it is never skipped.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from tradetape.errors import Unreachable
+from tradetape.events import Event, Recorded
+from tradetape.store.database import Store
+from tradetape.store.log import Log
+
+IDLE_S = 1.0
+
+
+@dataclass(frozen=True)
+class Consumer:
+    name: str
+    handles: Collection[type[Event]]
+    handle: Callable[[Log, Sequence[Recorded]], Awaitable[None]]
+    # How many events one transaction may handle.
+    batch_size: int
+
+
+def reactor(name: str, handles: Collection[type[Event]], react: Callable[[Log, Recorded], Awaitable[None]]) -> Consumer:
+    """A consumer that answers an event with new ones. One a transaction, as appending locks the log."""
+
+    async def handle(log: Log, events: Sequence[Recorded]) -> None:
+        await react(log, events[0])
+
+    return Consumer(name, handles, handle, batch_size=1)
+
+
+class Deliveries(Protocol):
+    async def take(self, timeout_s: float) -> Sequence[Recorded]:
+        """Whatever has arrived, in any order; nothing if the wait runs out."""
+
+    async def acknowledge(self) -> None:
+        """Confirm all that was taken."""
+
+
+async def consume(store: Store, consumer: Consumer, deliveries: Deliveries) -> None:
+    await register(store, consumer.name)
+    delivered: Sequence[Recorded] = ()
+    while True:
+        await advance(store, consumer, delivered)
+        await deliveries.acknowledge()
+        delivered = await deliveries.take(IDLE_S)
+
+
+async def advance(store: Store, consumer: Consumer, delivered: Sequence[Recorded]) -> None:
+    """Handle everything up to the newest delivery or, with none, up to the head of the log."""
+    by_position = {recorded.position: recorded for recorded in delivered}
+    # Looking at the head when idle recovers a lost last message, and a whole lost bus.
+    target = max(by_position) if by_position else await store.head()
+    if not by_position and await checkpoint(store, consumer.name) >= target:
+        return
+    reached = 0
+    while reached < target:
+        async with store.transaction() as log:
+            reached = await _step(log, consumer, by_position, target)
+
+
+async def _step(log: Log, consumer: Consumer, delivered: dict[int, Recorded], target: int) -> int:
+    done = await checkpoint(log, consumer.name, lock=True)
+    if done >= target:
+        return done
+    if all(position in delivered for position in range(done + 1, target + 1)):
+        names = {cls.TYPE for cls in consumer.handles}
+        fresh = (delivered[position] for position in range(done + 1, target + 1))
+        due = [recorded for recorded in fresh if recorded.type in names][: consumer.batch_size]
+    else:
+        due = await log.read(done, through=target, types=consumer.handles, limit=consumer.batch_size)
+    reached = due[-1].position if len(due) == consumer.batch_size else target
+    await move(log, consumer.name, reached)
+    if due:
+        await consumer.handle(log, due)
+    return reached
+
+
+async def register(log: Log, name: str) -> None:
+    await log.sql.execute("insert into checkpoints (consumer) values ($1) on conflict do nothing", name)
+
+
+async def checkpoint(log: Log, name: str, *, lock: bool = False) -> int:
+    query = "select position from checkpoints where consumer = $1" + (" for update" if lock else "")
+    return await log.sql.fetchval(query, name) or 0
+
+
+async def move(log: Log, name: str, position: int) -> None:
+    await log.sql.execute("update checkpoints set position = $2 where consumer = $1", name, position)
+
+
+async def lags(log: Log) -> dict[str, int]:
+    """How many events each consumer has yet to see."""
+    rows = await log.sql.fetch("select consumer, h.position - c.position from checkpoints c, log_head h")
+    return {row[0]: row[1] for row in rows}
+
+
+async def catch_up(log: Log, name: str, timeout_s: float) -> None:
+    """Wait until a consumer has seen everything that is committed now, so that users read their writes."""
+    head = await log.head()
+    deadline = asyncio.get_running_loop().time() + timeout_s
+    pause_s = 0.002
+    while (done := await checkpoint(log, name)) < head:
+        if asyncio.get_running_loop().time() > deadline:
+            message = f"The {name} is {head - done} events behind; see `tradetape logs {name}`."
+            raise Unreachable(f"{name}_behind", message)
+        await asyncio.sleep(pause_s)
+        pause_s = min(pause_s * 2, 0.1)

@@ -1,0 +1,141 @@
+"""Connections to Postgres: the pool, transactions, locks, and waiting for new events."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+import asyncpg
+
+from tradetape.events import Recorded
+from tradetape.store.log import PAGE_SIZE, Log
+
+POOL_SIZE = 6
+CONNECT_TIMEOUT_S = 5
+# Notifications are lost while the listener reconnects, so every wait also looks for itself this often.
+POLL_S = 1.0
+
+# What "Postgres is away" looks like. Callers wait and try again; any other error is a fault.
+UNAVAILABLE = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.LockNotAvailableError,
+)
+
+# A stalled writer holds the log's counter, so neither side of that lock may wait for ever.
+_SESSION = {"lock_timeout": "30s", "idle_in_transaction_session_timeout": "60s", "jit": "off"}
+
+
+class Store(Log):
+    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", url: str) -> None:
+        super().__init__(pool)
+        self._pool = pool
+        self._url = url
+        self._waiters: defaultdict[str | None, set[asyncio.Event]] = defaultdict(set)
+        self._listener: asyncio.Task[None] | None = None
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, name: str = "tradetape") -> AsyncIterator["Store"]:
+        async with asyncpg.create_pool(
+            url,
+            min_size=1,
+            max_size=POOL_SIZE,
+            timeout=CONNECT_TIMEOUT_S,
+            server_settings={"application_name": name, **_SESSION},
+            reset=_keep_session,
+        ) as pool:
+            store = cls(pool, url)
+            try:
+                yield store
+            finally:
+                if store._listener:
+                    store._listener.cancel()
+                    await asyncio.wait([store._listener])
+
+    @asynccontextmanager
+    async def transaction(self, *, snapshot: bool = False) -> AsyncIterator[Log]:
+        """Commit on success and roll back otherwise. A snapshot is read-only and sees one moment."""
+        async with self._pool.acquire() as connection:
+            isolation: Any = "repeatable_read" if snapshot else None
+            async with connection.transaction(isolation=isolation, readonly=snapshot):
+                yield Log(connection)
+
+    @asynccontextmanager
+    async def exclusive(self, name: str) -> AsyncIterator[Log]:
+        """Wait until no other process holds `name`. Work through the yielded log, which dies with the lock."""
+        async with self._pool.acquire() as connection:
+            while not await connection.fetchval("select pg_try_advisory_lock(hashtext($1))", name):
+                await asyncio.sleep(POLL_S)
+            try:
+                yield Log(connection)
+            finally:
+                with suppress(*UNAVAILABLE):
+                    await connection.execute("select pg_advisory_unlock(hashtext($1))", name)
+
+    @contextmanager
+    def watch(self, correlation_id: str | None = None) -> Iterator["Watch"]:
+        """Start watching before reading, so that nothing committed in between is slept through."""
+        if self._listener is None:
+            self._listener = asyncio.create_task(self._listen())
+        changed = asyncio.Event()
+        self._waiters[correlation_id].add(changed)
+        try:
+            yield Watch(changed)
+        finally:
+            self._waiters[correlation_id].discard(changed)
+            if not self._waiters[correlation_id]:
+                del self._waiters[correlation_id]
+
+    async def follow(self, after: int = 0, correlation_id: str | None = None) -> AsyncGenerator[Recorded]:
+        """Every event after a position, then each new one as it commits."""
+        with self.watch(correlation_id) as watch:
+            while True:
+                page = await self.read(after, correlation_id=correlation_id)
+                for recorded in page:
+                    yield recorded
+                    after = recorded.position
+                if len(page) < PAGE_SIZE:
+                    await watch.changed()
+
+    async def _listen(self) -> None:
+        while True:
+            with suppress(*UNAVAILABLE):
+                connection = await asyncpg.connect(self._url, timeout=CONNECT_TIMEOUT_S)
+                try:
+                    await connection.add_listener("tradetape", self._wake)
+                    # Whatever committed before the listener was in place sent its notice to nobody.
+                    for waiters in self._waiters.values():
+                        for waiter in waiters:
+                            waiter.set()
+                    while not connection.is_closed():
+                        await asyncio.sleep(POLL_S)
+                finally:
+                    connection.terminate()
+            await asyncio.sleep(POLL_S)
+
+    def _wake(self, _connection: object, _pid: int, _channel: str, correlation_id: object) -> None:
+        for key in (None, str(correlation_id)):
+            for waiter in self._waiters.get(key, ()):
+                waiter.set()
+
+
+class Watch:
+    def __init__(self, changed: asyncio.Event) -> None:
+        self._changed = changed
+
+    async def changed(self) -> None:
+        """Return when something may have been appended since the last call."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_S):
+                await self._changed.wait()
+        self._changed.clear()
+
+
+async def _keep_session(_connection: object) -> None:
+    """Skip the pool's reset query, a round trip on every release. Nothing here leaves session state."""

@@ -1,0 +1,164 @@
+"""Appending to the record and reading it. An event counts once Postgres has committed it."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from uuid import UUID
+
+import asyncpg
+import msgspec
+
+from tradetape.events import BlobRef, Draft, Event, Recorded
+from tradetape.events.envelope import E
+
+if TYPE_CHECKING:
+    from asyncpg.pool import PoolConnectionProxy
+
+Sql: TypeAlias = "asyncpg.Pool[asyncpg.Record] | PoolConnectionProxy[asyncpg.Record]"
+T = TypeVar("T")
+
+PAGE_SIZE = 1000
+MAX_CONFLICTS = 50
+
+_SELECT = """
+    select position, event_id, stream, stream_version, type, version, correlation_id, causation_id,
+           recorded_at, effective_at, hash, body
+    from events"""
+
+
+class DuplicateEvent(Exception):
+    """An event with this id is already recorded. Nothing of the batch was appended."""
+
+
+class VersionConflict(Exception):
+    """The stream moved on since it was read. Nothing of the batch was appended."""
+
+
+class Log:
+    """The record, through a pool or inside one transaction."""
+
+    def __init__(self, sql: Sql) -> None:
+        self.sql = sql
+
+    async def append(self, *drafts: Draft, expected_version: int | None = None) -> int:
+        """Append all or nothing, and return the last position.
+
+        Inside a transaction this holds the log's one counter until commit, so do it last.
+        """
+        rows = [
+            (
+                draft.event_id,
+                draft.stream,
+                draft.event.TYPE,
+                draft.event.VERSION,
+                draft.correlation_id,
+                draft.causation_id,
+                draft.effective_at,
+                draft.body().decode(),
+            )
+            for draft in drafts
+        ]
+        blobs = [blob.data for draft in drafts for blob in draft.blobs]
+        try:
+            position: int = await self.sql.fetchval(
+                "select append_events($1::draft[], $2, $3)", rows, blobs, expected_version
+            )
+        except asyncpg.UniqueViolationError as error:
+            raise DuplicateEvent(str(error)) from None
+        except asyncpg.SerializationError as error:
+            raise VersionConflict(str(error)) from None
+        return position
+
+    async def append_once(self, *drafts: Draft) -> None:
+        """Append events with derived ids, unless an earlier attempt already has. Not for transactions."""
+        with suppress(DuplicateEvent):
+            await self.append(*drafts)
+
+    async def decide(
+        self, stream: str, decide: Callable[[list[Recorded]], Awaitable[Sequence[Draft]]]
+    ) -> Sequence[Draft]:
+        """Read a stream, decide, and append only if it has not moved meanwhile. Not for transactions."""
+        for _ in range(MAX_CONFLICTS):
+            history = await self.stream(stream)
+            drafts = await decide(history)
+            with suppress(VersionConflict):
+                if drafts:
+                    await self.append(*drafts, expected_version=len(history))
+                return drafts
+        raise VersionConflict(f"{stream} changed under {MAX_CONFLICTS} attempts in a row")
+
+    async def head(self) -> int:
+        position: int = await self.sql.fetchval("select position from log_head")
+        return position
+
+    async def read(
+        self,
+        after: int = 0,
+        *,
+        through: int | None = None,
+        types: Collection[type[Event]] | None = None,
+        correlation_id: str | None = None,
+        limit: int = PAGE_SIZE,
+    ) -> list[Recorded]:
+        """One page of the log, in order. This one call serves the relay, consumers and live views."""
+        filters = {
+            "position > ${}": after,
+            "position <= ${}": through,
+            "type = any(${})": None if types is None else [cls.TYPE for cls in types],
+            "correlation_id = ${}": correlation_id,
+        }
+        used = {clause: value for clause, value in filters.items() if value is not None}
+        where = " and ".join(clause.format(number) for number, clause in enumerate(used, start=2))
+        query = f"{_SELECT} where {where} order by position limit $1"
+        return [_recorded(row) for row in await self.sql.fetch(query, limit, *used.values())]
+
+    async def pages(
+        self,
+        after: int = 0,
+        *,
+        through: int | None = None,
+        types: Collection[type[Event]] | None = None,
+        correlation_id: str | None = None,
+    ) -> AsyncIterator[list[Recorded]]:
+        while page := await self.read(after, through=through, types=types, correlation_id=correlation_id):
+            yield page
+            if len(page) < PAGE_SIZE:
+                return
+            after = page[-1].position
+
+    async def correlated(self, correlation_id: str) -> list[Recorded]:
+        """Everything that one run or import caused, across streams."""
+        return [recorded async for page in self.pages(correlation_id=correlation_id) for recorded in page]
+
+    async def stream(self, stream: str) -> list[Recorded]:
+        rows = await self.sql.fetch(f"{_SELECT} where stream = $1 order by stream_version", stream)
+        return [_recorded(row) for row in rows]
+
+    async def find(self, event_id: UUID, kind: type[E]) -> E | None:
+        row = await self.sql.fetchrow(f"{_SELECT} where event_id = $1", event_id)
+        return _recorded(row).decode_as(kind) if row else None
+
+    async def blobs(self, hashes: Iterable[str]) -> dict[str, bytes]:
+        wanted = [bytes.fromhex(sha256) for sha256 in set(hashes)]
+        rows = await self.sql.fetch("select sha256, data from blobs where sha256 = any($1)", wanted)
+        return {row["sha256"].hex(): row["data"] for row in rows}
+
+    async def load(self, ref: BlobRef, kind: type[T]) -> T:
+        return msgspec.json.decode((await self.blobs([ref.sha256]))[ref.sha256], type=kind)
+
+
+def _recorded(row: asyncpg.Record) -> Recorded:
+    return Recorded(
+        position=row[0],
+        event_id=row[1],
+        stream=row[2],
+        stream_version=row[3],
+        type=row[4],
+        version=row[5],
+        correlation_id=row[6],
+        causation_id=row[7],
+        recorded_at=row[8],
+        effective_at=row[9],
+        hash=row[10].hex(),
+        body=msgspec.Raw(row[11].encode()),
+    )

@@ -1,0 +1,78 @@
+"""Bringing a database up to this release's schema. Forward only, and safe when two start at once."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import DuplicateDatabase
+
+from tradetape.errors import Problem, Unreachable
+
+APP_ROLE = "tradetape_app"
+
+# The services' role can read the record and call append_events, and has no other way to write it.
+_GRANTS = """
+    grant select on all tables in schema {schema} to {role};
+    grant execute on function append_events to {role};
+    do $$ declare t text; begin
+        for t in select tablename from pg_tables where schemaname = current_schema()
+                 and tablename not in ('events', 'blobs', 'log_head', 'migrations')
+        loop execute format('grant insert, update, delete on %I to {role}', t); end loop;
+    end $$
+"""
+
+
+def migration_files() -> list[Path]:
+    # A wheel carries a copy. An editable install's copy would go stale, so a checkout uses its own folder.
+    package = Path(__file__).parents[1]
+    folder = package / "_migrations" if (package / "_migrations").is_dir() else package.parents[1] / "migrations"
+    return sorted(folder.glob("[0-9]*.sql"))
+
+
+def migrate(url: str, app_password: str | None = None) -> list[str]:
+    """Apply what is missing and return its names. With a password, also set up the services' own role."""
+    files = {file.stem: file for file in migration_files()}
+    with connect(url) as connection:
+        connection.execute("select pg_advisory_xact_lock(hashtext('migrations'))")
+        connection.execute("create table if not exists migrations (name text primary key)")
+        applied = {str(row[0]) for row in connection.execute("select name from migrations")}
+        if newer := sorted(applied - files.keys()):
+            raise Problem("newer_database", f"The database has migration {newer[-1]}; upgrade tradetape.")
+        missing = [name for name in files if name not in applied]
+        for name in missing:
+            connection.execute(files[name].read_bytes())
+            connection.execute("insert into migrations values (%s)", [name])
+        if app_password:
+            _set_up_app_role(connection, app_password)
+    return missing
+
+
+def create_database(url: str) -> None:
+    """Create the database that the URL names, unless it exists."""
+    name = str(conninfo_to_dict(url)["dbname"])
+    with connect(url, dbname="postgres", autocommit=True) as connection, suppress(DuplicateDatabase):
+        connection.execute(sql.SQL("create database {}").format(sql.Identifier(name)))
+
+
+def connect(url: str, **options: Any) -> psycopg.Connection:
+    try:
+        return psycopg.connect(url, connect_timeout=5, **options)
+    except psycopg.Error as error:
+        # Only a connection failure is known not to quote the URL, and with it the password.
+        cause = str(error).splitlines()[0] if isinstance(error, psycopg.OperationalError) else "invalid URL"
+        message = f"Postgres cannot be reached ({cause}); check TRADETAPE_DATABASE_URL and the server."
+        raise Unreachable("postgres_unreachable", message) from None
+
+
+def _set_up_app_role(connection: psycopg.Connection, password: str) -> None:
+    role = sql.Identifier(APP_ROLE)
+    if not connection.execute("select from pg_roles where rolname = %s", [APP_ROLE]).rowcount:
+        connection.execute(sql.SQL("create role {} login").format(role))
+    # Sent already hashed, so that no server log can hold it.
+    hashed = connection.pgconn.encrypt_password(password.encode(), APP_ROLE.encode()).decode()
+    connection.execute(sql.SQL("alter role {} password {}").format(role, hashed))
+    (schema,) = next(connection.execute("select current_schema()"))
+    connection.execute(sql.SQL(_GRANTS).format(schema=sql.Identifier(schema), role=role))

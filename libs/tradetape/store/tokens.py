@@ -1,0 +1,30 @@
+"""Run tokens. Each opens the gateway for one run, and only its hash is stored."""
+
+import hashlib
+import secrets
+
+from tradetape.store.log import Log
+
+
+async def issue(log: Log, run_id: str) -> str:
+    """A new token, which revokes the last: an attempt that was given up for dead can do nothing more."""
+    token = secrets.token_urlsafe(32)
+    await log.sql.execute(
+        "insert into run_tokens values ($1, $2) on conflict (run_id) do update set token_hash = $2",
+        run_id,
+        _hash(token),
+    )
+    return token
+
+
+async def revoke(log: Log, run_id: str) -> None:
+    await log.sql.execute("delete from run_tokens where run_id = $1", run_id)
+
+
+async def run_of(log: Log, token: str) -> str | None:
+    run_id: str | None = await log.sql.fetchval("select run_id from run_tokens where token_hash = $1", _hash(token))
+    return run_id
+
+
+def _hash(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()

@@ -1,0 +1,45 @@
+-- Read tables. `tradetape rebuild` recreates all three from the record.
+
+-- Every kind of market data, so that one query holds the rule "known by then, logged by then".
+create table market_data (
+    symbol   text not null,
+    kind     text not null,
+    known_at timestamptz not null,
+    key      text not null,
+    -- Of the event that brought it. A run ignores rows past the position that it pinned.
+    position bigint not null,
+    body     json not null,
+    primary key (symbol, kind, known_at, key, position)
+);
+
+create table runs (
+    id       text primary key,
+    position bigint not null unique,
+    status   text not null,
+    symbol   text not null,
+    view     json not null
+);
+create index runs_by_status on runs (status, position);
+create index runs_by_symbol on runs (symbol, position);
+
+create table orders (
+    id       text primary key,
+    position bigint not null unique,
+    status   text not null,
+    symbol   text not null,
+    view     json not null
+);
+
+-- Operational tables. They are off the tape, and losing them loses no fact.
+
+create table run_tokens (
+    run_id     text primary key,
+    token_hash bytea not null unique
+);
+
+-- A file on its way from the API to ingest. It stays out of the record, which could never forget it.
+create table uploads (
+    import_id text primary key,
+    data      bytea not null
+);
+alter table uploads alter data set storage external;
