@@ -1,0 +1,1 @@
+"""Language models behind one interface. Only the gateway uses them."""

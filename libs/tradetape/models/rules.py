@@ -1,0 +1,142 @@
+"""The `rules` model: plain rules in place of an LLM. It is the baseline that a paid model has to beat.
+
+It reads the very prompt that an LLM would get, and nothing else. Each kind of data gives a signal from -1
+to +1, each report hands its signals on, and their mean sets the rating. docs/strategies.md lists the rules.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from statistics import mean
+from typing import NamedTuple
+
+from tradetape.events.calls import Prompt
+from tradetape.events.values import Rating
+from tradetape.strategies.briefs.news import tone_of
+
+STOP_RANGES = 2
+TARGET_RANGES = 4
+HORIZON_BARS = 20
+
+_SIGNAL = re.compile(r"^Signal (\w+): ([+-]\d\.\d\d) \((.*)\)$", re.M)
+_HEADLINE = re.compile(r'^- \d{4}-\d\d-\d\d \d\d:\d\d(?: from ".*?")?: (".*")$', re.M)
+
+
+class Signal(NamedTuple):
+    score: float
+    reason: str
+
+
+def answer(agent: str, prompt: Prompt) -> str:
+    text = "\n".join(message.content for message in prompt.messages)
+    signals = {name: Signal(float(score), reason) for name, score, reason in _SIGNAL.findall(text)}
+    signals |= {name: signal for name, rule in _RULES.items() if (signal := rule(text))}
+    if not signals:
+        # Unreadable on purpose: with nothing to go on, a rating would be invented.
+        return "" if prompt.schema else "Conclusion: no rule applies to this data."
+    score = mean(signal.score for signal in signals.values())
+    listed = "\n".join(f"Signal {name}: {each.score:+.2f} ({each.reason})" for name, each in signals.items())
+    if prompt.schema is None:
+        return f"Conclusion: {_conclusion(agent, signals, score)}\n\n{listed}"
+
+    rating = _rating(score)
+    thesis = f"{rating} by rule, on a mean signal of {score:+.2f}.\n\n{listed}"
+    fields: dict[str, object] = {"thesis": thesis, "rating": rating}
+    if "stop" in prompt.schema["properties"]:
+        fields |= _levels(text, rating) | {"horizon": HORIZON_BARS}
+    return json.dumps(fields, default=str)
+
+
+def _market(text: str) -> Signal | None:
+    if (rsi := _figure(text, "RSI (14)")) is None:
+        return None
+    close = _close(text)
+    votes = {
+        f"close {'above' if close > level else 'not above'} its {bars}-bar average": _sign(close - level)
+        for bars in (20, 50)
+        if (level := _figure(text, f"{bars}-bar average")) is not None
+    }
+    if (change := _figure(text, "Change over 20 bars")) is not None:
+        votes[f"{change:+}% in 20 bars"] = _sign(change)
+    votes[f"RSI {rsi}"] = (rsi < 30) - (rsi > 70)
+    return _tally(votes)
+
+
+def _sentiment(text: str) -> Signal | None:
+    tone = _figure(text, "Net tone")
+    return None if tone is None else Signal(float(tone), f"net headline tone {tone:+}")
+
+
+def _news(text: str) -> Signal | None:
+    tones = [tone_of(title) for title in _HEADLINE.findall(text)[:5]]
+    if not tones:
+        return None
+    good, bad = tones.count("positive"), tones.count("negative")
+    return Signal((good - bad) / len(tones), f"{good} positive and {bad} negative of the {len(tones)} newest")
+
+
+def _fundamentals(text: str) -> Signal | None:
+    votes = {
+        f"{name.lower()} {growth:+}% on the year": _sign(growth)
+        for name in ("Revenue", "Net income")
+        if (growth := _figure(text, f"{name} against the same quarter a year before")) is not None
+    }
+    if (margin := _figure(text, "Net margin (TTM)")) is not None:
+        votes[f"net margin {margin}%"] = (margin >= 10) - (margin < 0)
+    if (multiple := _figure(text, "P/E (TTM)")) is not None:
+        votes[f"P/E {multiple}"] = (multiple < 15) - (multiple > 35)
+    return _tally(votes) if votes else None
+
+
+_RULES: dict[str, Callable[[str], Signal | None]] = {
+    "market": _market,
+    "sentiment": _sentiment,
+    "news": _news,
+    "fundamentals": _fundamentals,
+}
+
+
+def _conclusion(agent: str, signals: dict[str, Signal], score: float) -> str:
+    lean = "bullish" if score >= 0.15 else "bearish" if score <= -0.15 else "mixed"
+    if agent in ("bull", "aggressive", "bear", "conservative"):
+        sign, side = (1, "for") if agent in ("bull", "aggressive") else (-1, "against")
+        name, best = max(signals.items(), key=lambda item: sign * item[1].score)
+        if sign * best.score <= 0:
+            return f"no signal speaks {side} the stock."
+        return f"the strongest signal {side} the stock is {name}, at {best.score:+.2f}."
+    if len(signals) == 1:
+        return f"{lean}: {next(iter(signals.values())).reason}."
+    return f"{lean}: the signals average {score:+.2f}."
+
+
+def _rating(score: float) -> Rating:
+    if abs(score) < 0.15:
+        return "Hold"
+    if score > 0:
+        return "Buy" if score >= 0.5 else "Overweight"
+    return "Sell" if score <= -0.5 else "Underweight"
+
+
+def _levels(text: str, rating: Rating) -> dict[str, Decimal | None]:
+    close, true_range = _close(text), _figure(text, "Average true range (14)")
+    if rating not in ("Buy", "Overweight") or not true_range or close <= STOP_RANGES * true_range:
+        return {"entry": None, "stop": None, "target": None}
+    return {"entry": close, "stop": close - STOP_RANGES * true_range, "target": close + TARGET_RANGES * true_range}
+
+
+def _tally(votes: dict[str, int]) -> Signal:
+    return Signal(mean(votes.values()), ", ".join(votes))
+
+
+def _sign(value: Decimal) -> int:
+    return (value > 0) - (value < 0)
+
+
+def _close(text: str) -> Decimal:
+    return Decimal(re.findall(r"^Last close: ([\d.]+)", text, re.M)[0])
+
+
+def _figure(text: str, label: str) -> Decimal | None:
+    found = re.search(rf"^- {re.escape(label)}: ([+-]?\d+(?:\.\d+)?)", text, re.M)
+    return Decimal(found[1]) if found else None

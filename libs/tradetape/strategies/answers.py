@@ -1,0 +1,161 @@
+"""Reading what a model answered. What cannot be read with certainty is unreadable, never a default."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+from tradetape.events.calls import Reply
+from tradetape.events.values import MAX_HORIZON_BARS, RATINGS, Decision, Rating
+from tradetape.strategies.graph import Output
+
+MAX_THESIS_CHARS = 6000
+MAX_CONCLUSION_CHARS = 240
+
+
+def _object(**properties: dict[str, Any]) -> dict[str, Any]:
+    # Strict modes want every property required and no others allowed.
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+# These are part of every recorded request's hash, so they are written out and never change. The thesis
+# comes first so that a model reasons before it commits to a rating.
+_THESIS = {"type": "string"}
+_RATING = {"type": "string", "enum": list(RATINGS)}
+_PRICE = {"type": ["number", "null"]}
+SCHEMAS: dict[Output, dict[str, Any] | None] = {
+    "report": None,
+    "view": _object(thesis=_THESIS, rating=_RATING),
+    "plan": _object(
+        thesis=_THESIS,
+        rating=_RATING,
+        entry=_PRICE,
+        stop=_PRICE,
+        target=_PRICE,
+        horizon={"type": "integer", "minimum": 1, "maximum": MAX_HORIZON_BARS},
+    ),
+}
+
+_CHINESE: tuple[str, ...] = ("买入", "增持", "持有", "减持", "卖出")
+_WORDS: dict[str, Rating] = {
+    word.lower(): rating for words in (RATINGS, _CHINESE) for word, rating in zip(words, RATINGS, strict=True)
+}
+_ANY_WORD = re.compile(r"\b(?:buy|overweight|hold|underweight|sell)\b|" + "|".join(_CHINESE), re.I | re.A)
+_LABELS = {
+    "rating": "(?:final )?rating|(?:最终)?评级",
+    "entry": "entry(?: price)?",
+    "stop": "stop(?:[ -]loss)?",
+    "target": "(?:price )?target(?: price)?",
+    "horizon": "(?:time )?horizon",
+}
+_NOTHING = {"", "null", "none", "n/a", "-"}
+_NUMBER = re.compile(r"[$£€¥]?(\d{1,3}(?:,\d{3})+|\d{1,12})(\.\d{1,18})?", re.A)
+_BARS = re.compile(r"(\d{1,4})(?:\.0+)?(?: (?:bars?|sessions?|trading days?))?", re.A)
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.S)
+
+
+class Unreadable(Exception):
+    """The message says what was wrong, in words that can be sent back to the model."""
+
+
+def read_report(reply: Reply) -> str:
+    if text := _THINKING.sub("", reply.text).strip():
+        return text
+    raise Unreadable("the output limit was reached before any answer" if reply.truncated else "it was empty")
+
+
+def read_decision(reply: Reply, output: Output) -> Decision:
+    """A structured field always wins over prose. In prose, only a line that opens with its label counts."""
+    text = read_report(reply)
+    fields = _json_fields(text)
+    if fields is None:
+        if reply.truncated:
+            raise Unreadable("it was cut off at the output limit")
+        fields = {name: _labelled(text, name) for name in _LABELS} | {"thesis": text}
+    rating = _rating(fields.get("rating"))
+    thesis = fields.get("thesis")
+    if not isinstance(thesis, str) or not thesis.strip():
+        raise Unreadable("it gives no thesis")
+    # JSON can spell half a character, which could not be stored.
+    thesis = thesis.strip()[:MAX_THESIS_CHARS].encode(errors="replace").decode()
+    if output == "view":
+        return Decision(rating=rating, thesis=thesis)
+    entry, stop, target = (_price(name, fields.get(name)) for name in ("entry", "stop", "target"))
+    horizon = _horizon(fields.get("horizon"))
+    return Decision(rating=rating, thesis=thesis, entry=entry, stop=stop, target=target, horizon=horizon)
+
+
+def conclusion_of(text: str) -> str:
+    """One line for a progress view: the report's stated conclusion, or else its first sentence."""
+    stated = re.search(r"^[\s#*]*conclusion[\s*]*[:：][\s*]*(.+)", text, re.I | re.M)
+    line = stated[1] if stated else re.split(r"(?<=[.!?])\s|\n", text.lstrip("#* \n"), maxsplit=1)[0]
+    line = line.strip(" *")
+    return line if len(line) <= MAX_CONCLUSION_CHARS else line[: MAX_CONCLUSION_CHARS - 1] + "…"
+
+
+def _json_fields(text: str) -> dict[str, Any] | None:
+    """The JSON object with a rating, whether it stands alone, in a code fence or after some words."""
+    decoder = json.JSONDecoder(parse_float=Decimal, strict=False)
+    found, end = [], 0
+    for opening in re.finditer(r'\{\s*"', text):
+        if opening.start() < end:
+            continue
+        try:
+            value, end = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            continue
+        if "rating" in (fields := {key.lower(): item for key, item in value.items()}):
+            found.append(fields)
+    if len({str(fields["rating"]).lower() for fields in found}) > 1:
+        raise Unreadable("it gives more than one rating")
+    return found[-1] if found else None
+
+
+def _labelled(text: str, name: str) -> str | None:
+    lines = re.findall(rf"^[ \t#*_-]*(?:{_LABELS[name]})[ *_]*[:：](.*)$", text, re.I | re.M)
+    values = {line.strip(" \t\r*_.。").lower() for line in lines}
+    if name == "rating":
+        values = {_leading_rating(value) for value in values}
+    if len(values) > 1:
+        raise Unreadable(f"it gives more than one {name}")
+    return values.pop() if values else None
+
+
+def _leading_rating(value: str) -> str:
+    """ "Sell, on weak demand" is Sell. "Buy or Hold" and "not Buy" stay as they are, and will not read."""
+    words = {_WORDS[word] for word in _ANY_WORD.findall(value)}
+    leads = re.match(rf"(?:{_ANY_WORD.pattern})[*_]*(?:$|\s*[,.;(（，。—–]|\s+-\s)", value, re.A)
+    return words.pop() if leads and len(words) == 1 else value
+
+
+def _rating(value: object) -> Rating:
+    if value is None:
+        raise Unreadable("it gives no rating")
+    if rating := _WORDS.get(str(value).strip().lower()):
+        return rating
+    raise Unreadable(f"the rating {_shown(value)} is not one of {', '.join(RATINGS)}")
+
+
+def _price(name: str, value: object) -> Decimal | None:
+    text = str(value).strip()
+    if text.lower() in _NOTHING:
+        return None
+    if "%" in text:
+        raise Unreadable(f"the {name} {_shown(value)} is a percentage, not a price")
+    number = _NUMBER.fullmatch(text)
+    if number and (price := Decimal(number[1].replace(",", "") + (number[2] or ""))) > 0:
+        return price
+    raise Unreadable(f"the {name} {_shown(value)} is not a price above zero")
+
+
+def _horizon(value: object) -> int | None:
+    text = str(value).strip().lower()
+    if text in _NOTHING:
+        return None
+    if (bars := _BARS.fullmatch(text)) and 1 <= int(bars[1]) <= MAX_HORIZON_BARS:
+        return int(bars[1])
+    raise Unreadable(f"the horizon {_shown(value)} is not a whole number of bars from 1 to {MAX_HORIZON_BARS}")
+
+
+def _shown(value: object) -> str:
+    return json.dumps(str(value)[:40])

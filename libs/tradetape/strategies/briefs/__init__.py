@@ -1,0 +1,25 @@
+"""Briefs: the data that agents read, with every figure computed by code."""
+
+from collections.abc import Callable
+
+from tradetape.strategies.briefs.fundamentals import fundamentals
+from tradetape.strategies.briefs.news import news, sentiment
+from tradetape.strategies.briefs.prices import identity, levels, market
+from tradetape.strategies.briefs.snapshot import Snapshot
+from tradetape.strategies.graph import BriefBlock, BriefName
+from tradetape.strategies.interpreter import Brief
+
+__all__ = ["Snapshot", "render"]
+
+_RENDERERS: dict[BriefName, Callable[[Snapshot, BriefBlock], Brief]] = {
+    "identity": identity,
+    "market": market,
+    "levels": levels,
+    "sentiment": sentiment,
+    "news": news,
+    "fundamentals": fundamentals,
+}
+
+
+def render(query: BriefBlock, snapshot: Snapshot) -> Brief:
+    return _RENDERERS[query.brief](snapshot, query)

@@ -1,0 +1,152 @@
+"""Briefs from bars. A figure that needs more history than there is, is unavailable rather than shortened."""
+
+import math
+from datetime import timedelta
+
+import numpy as np
+import talib
+
+from tradetape.events.market import Bar, Dividend, Profile, Split
+from tradetape.strategies.briefs.adjusting import Floats, Series, adjusted
+from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures, price, quoted, table
+from tradetape.strategies.graph import BriefBlock
+from tradetape.strategies.interpreter import Brief
+
+RECENT_BARS = 10
+
+
+def identity(snapshot: Snapshot, _query: BriefBlock) -> Brief:
+    """The opening of every prompt, so that no agent guesses the company, the date or the price."""
+    instrument, bars = snapshot.instrument, snapshot.of(Bar)
+    if not bars:
+        return _no_bars(snapshot, "Instrument")
+    names = [quoted(profile.name, 80) for profile in snapshot.of(Profile)]
+    lines = [
+        f"Instrument: {', '.join([instrument.symbol, *names])} ({snapshot.market_name}, {instrument.currency})",
+        f"As of: {snapshot.local(snapshot.as_of)} {snapshot.zone.key}",
+        f"Last close: {_as_traded(bars[-1])} {instrument.currency} on {bars[-1].date}, as traded",
+    ]
+    if instrument.fixture:
+        lines.append("Fixture: this company and all its data are generated.")
+    return Brief(title="Instrument", state="ok", text="\n".join(lines))
+
+
+def market(snapshot: Snapshot, _query: BriefBlock) -> Brief:
+    title = "Prices and indicators"
+    if not (bars := snapshot.of(Bar)):
+        return _no_bars(snapshot, title)
+    series = _series(snapshot, snapshot.instrument.symbol)
+    recent = [
+        [str(bar.date), *(price(p) for p in (bar.open, bar.high, bar.low, bar.close)), f"{bar.volume:,.0f}"]
+        for bar in bars[-RECENT_BARS:]
+    ]
+    parts = [
+        _history(snapshot, series),
+        figures(_changes(snapshot, series) | _trend(series) | _momentum(series) | _risk(snapshot, series)),
+        "Recent bars, as traded:",
+        table(["Date", "Open", "High", "Low", "Close", "Volume"], recent),
+    ]
+    return Brief(title=title, state="ok", text="\n\n".join(parts))
+
+
+def levels(snapshot: Snapshot, _query: BriefBlock) -> Brief:
+    """What a trader needs to place a stop and a target, whichever analysts took part."""
+    title = "Price levels"
+    if not snapshot.of(Bar):
+        return _no_bars(snapshot, title)
+    series = _series(snapshot, snapshot.instrument.symbol)
+    lines = _true_range(series)
+    for count in (5, 20, 60):
+        lines[f"Range of the last {count} bars"] = _needs(series, count) or _range(series, count)
+    return Brief(title=title, state="ok", text=figures(lines | _trend(series)))
+
+
+def _no_bars(snapshot: Snapshot, title: str) -> Brief:
+    cause = f"{snapshot.instrument.symbol} has no recent bar as of {snapshot.local(snapshot.as_of)}."
+    return snapshot.lacking(title, "bars", cause)
+
+
+def _as_traded(bar: Bar) -> str:
+    exact = f"{bar.close.normalize():f}"
+    return exact if len(exact.partition(".")[2]) > 2 else f"{bar.close:.2f}"
+
+
+def _series(snapshot: Snapshot, symbol: str) -> Series:
+    return adjusted(snapshot.of(Bar, symbol), snapshot.of(Split, symbol), snapshot.of(Dividend, symbol))
+
+
+def _history(snapshot: Snapshot, series: Series) -> str:
+    text = (
+        f"{len(series)} daily bars from {series.dates[0]} to {series.dates[-1]}. "
+        "The figures are adjusted for splits and dividends up to the last bar."
+    )
+    stored = set(series.dates)
+    if missing := [day for day in snapshot.sessions if day > series.dates[0] and day not in stored]:
+        text += f" Sessions with no bar: {len(missing)}, the latest on {missing[-1]}."
+    return text
+
+
+def _changes(snapshot: Snapshot, series: Series) -> dict[str, str]:
+    benchmark = _series(snapshot, snapshot.benchmark)
+    closes = dict(zip(benchmark.dates, benchmark.close, strict=True))
+    lines = {}
+    for count in (1, 5, 20, 60):
+        label = f"Change over {count} bar{'s' * (count > 1)}"
+        if lacking := _needs(series, count + 1):
+            lines[label] = lacking
+            continue
+        then, now = closes.get(series.dates[-count - 1]), closes.get(series.dates[-1])
+        beside = f"{now / then - 1:+.1%}" if then and now else UNAVAILABLE
+        change = series.close[-1] / series.close[-count - 1] - 1
+        lines[label] = f"{change:+.1%} ({snapshot.benchmark} over the same days: {beside})"
+    return lines
+
+
+def _trend(series: Series) -> dict[str, str]:
+    def average(count: int) -> str:
+        mean = talib.SMA(series.close, count)[-1]
+        return f"{price(mean)} (the close is {series.close[-1] / mean - 1:+.1%} from it)"
+
+    return {f"{count}-bar average": _needs(series, count) or average(count) for count in (20, 50, 200)}
+
+
+def _momentum(series: Series) -> dict[str, str]:
+    line, signal, _ = (values[-1] for values in talib.MACD(series.close, 12, 26, 9))
+    upper, _, lower = (values[-1] for values in talib.BBANDS(series.close, 20, 2, 2))
+    return {
+        "RSI (14)": _needs(series, 15) or f"{talib.RSI(series.close, 14)[-1]:.1f}",
+        "MACD (12, 26, 9)": _needs(series, 34) or f"{price(line)}, signal line {price(signal)}",
+        "Bollinger bands (20, 2)": _needs(series, 20) or f"{price(lower)} to {price(upper)}",
+    }
+
+
+def _risk(snapshot: Snapshot, series: Series) -> dict[str, str]:
+    def volatility(returns: Floats) -> str:
+        return f"{np.std(returns, ddof=1) * math.sqrt(len(snapshot.sessions)):.1%}"
+
+    def relative_volume() -> str:
+        usual = series.volume[-21:-1].mean()
+        return f"{series.volume[-1] / usual:.2f} times" if usual else UNAVAILABLE
+
+    whole_year = series.dates[0] <= snapshot.as_of.date() - timedelta(weeks=51)
+    span = "52-week range" if whole_year else f"Range since {series.dates[0]} (under 52 weeks)"
+    return _true_range(series) | {
+        "Volatility of 20 bars, annualised": _needs(series, 21) or volatility(np.diff(np.log(series.close[-21:]))),
+        "Last volume against the 20 bars before": _needs(series, 21) or relative_volume(),
+        span: _range(series, len(series)),
+        "Close against that range's high": f"{series.close[-1] / series.high.max() - 1:+.1%}",
+    }
+
+
+def _true_range(series: Series) -> dict[str, str]:
+    value = talib.ATR(series.high, series.low, series.close, 14)[-1]
+    share = f"{price(value)} ({value / series.close[-1]:.1%} of the close)"
+    return {"Average true range (14)": _needs(series, 15) or share}
+
+
+def _range(series: Series, count: int) -> str:
+    return f"{price(series.low[-count:].min())} to {price(series.high[-count:].max())}"
+
+
+def _needs(series: Series, count: int) -> str | None:
+    return f"{UNAVAILABLE} (needs {count} bars, has {len(series)})" if len(series) < count else None

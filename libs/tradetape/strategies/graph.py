@@ -1,0 +1,109 @@
+"""The shape of a strategy: a graph of typed blocks, prompts included.
+
+Every run stores its whole graph, and replay reads it back with these types. A field may be added with a
+default that is true of old graphs; none may be renamed, and no default may change.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from tradetape.events.runs import Agent
+
+MAX_ROUNDS = 5
+
+Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,39}$")]
+Title = Annotated[str, Meta(min_length=1, max_length=60)]
+Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
+Tier = Literal["quick", "deep"]
+Output = Literal["report", "view", "plan"]
+BriefName = Literal["identity", "market", "levels", "sentiment", "news", "fundamentals"]
+
+
+class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Defaults are omitted so that a new optional field changes no old fingerprint."""
+
+
+class BriefBlock(_Part, frozen=True, kw_only=True, tag="brief"):
+    """Point-in-time data, rendered by code. `days` and `limit` bound the news that it quotes."""
+
+    brief: BriefName
+    days: Annotated[int, Meta(ge=1, le=90)] = 7
+    limit: Annotated[int, Meta(ge=1, le=100)] = 12
+
+
+class _Speaking(_Part, frozen=True, kw_only=True):
+    stage: Name
+    # A block abstains when none of its `inputs` has anything to say. `context` alone is not enough.
+    inputs: Annotated[tuple[Name, ...], Meta(min_length=1)]
+    context: tuple[Name, ...] = ()
+    model: Tier = "quick"
+
+
+class AgentBlock(_Speaking, frozen=True, kw_only=True, tag="agent"):
+    title: Title
+    prompt: Text
+    output: Output = "report"
+
+
+class Side(_Part, frozen=True, kw_only=True):
+    title: Title
+    prompt: Text
+
+
+class DebateBlock(_Speaking, frozen=True, kw_only=True, tag="debate"):
+    """All sides speak at once. In each further round they read the debate so far, and get `rebuttal`."""
+
+    sides: Annotated[dict[Name, Side], Meta(min_length=2, max_length=8)]
+    rebuttal: Text
+    rounds: Annotated[int, Meta(ge=1, le=MAX_ROUNDS)] = 1
+
+
+class DecisionBlock(_Speaking, frozen=True, kw_only=True, tag="decision"):
+    """The agent whose plan is the run's decision."""
+
+    title: Title
+    prompt: Text
+
+
+Block = BriefBlock | AgentBlock | DebateBlock | DecisionBlock
+
+
+class Options(_Part, frozen=True, kw_only=True):
+    """The blocks that `--analysts` chooses among, and the debate that `--rounds` sets."""
+
+    analysts: tuple[Name, ...] = ()
+    rounds: Name | None = None
+
+
+class Strategy(_Part, frozen=True, kw_only=True):
+    format: Literal[1]
+    name: Name
+    description: Text
+    # Follows the instrument's identity in every system message.
+    charter: Text
+    # Sent once after an unreadable answer, with `{problem}` replaced by what was wrong.
+    repair: Text
+    blocks: Annotated[dict[Name, Block], Meta(max_length=64)]
+    options: Options = Options()
+
+    @property
+    def decider(self) -> str:
+        return next(name for name, block in self.blocks.items() if isinstance(block, DecisionBlock))
+
+    def agents(self) -> tuple[Agent, ...]:
+        found = []
+        for name, block in self.blocks.items():
+            if isinstance(block, DebateBlock):
+                found += [
+                    Agent(name=side, title=spec.title, stage=block.stage, tier=block.model, rounds=block.rounds)
+                    for side, spec in block.sides.items()
+                ]
+            elif not isinstance(block, BriefBlock):
+                found.append(Agent(name=name, title=block.title, stage=block.stage, tier=block.model))
+        return tuple(found)
+
+
+def sources(block: Block) -> tuple[str, ...]:
+    """The blocks that must finish before this one starts."""
+    return () if isinstance(block, BriefBlock) else (*block.inputs, *block.context)
