@@ -1,0 +1,134 @@
+"""Streams, publishing, and questions between services whose answers are not facts for the tape."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+import msgspec
+import nats
+import nats.errors
+import structlog
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js.api import ConsumerConfig, StorageType, StreamConfig
+from nats.js.errors import NotFoundError
+
+from tradetape.errors import Problem, Unreachable, problem_for
+from tradetape.events import Recorded
+from tradetape.wire import LiveText, ProblemDocument
+
+Q = TypeVar("Q")
+A = TypeVar("A")
+
+BUS_ERRORS = (nats.errors.Error, OSError)
+RECONNECT: dict[str, Any] = {"max_reconnect_attempts": -1, "reconnect_time_wait": 1, "connect_timeout": 3}
+
+_MIB = 1024 * 1024
+EVENTS = StreamConfig(name="TRADETAPE_EVENTS", subjects=["tradetape.events.>"], max_age=24 * 3600, max_bytes=256 * _MIB)
+LIVE = StreamConfig(
+    name="TRADETAPE_LIVE", subjects=["tradetape.live.>"], max_age=600, max_bytes=32 * _MIB, storage=StorageType.MEMORY
+)
+
+log = structlog.get_logger()
+
+
+class Bus:
+    def __init__(self, client: Client, url: str) -> None:
+        self.url = url
+        self._client = client
+        self._jetstream = client.jetstream(timeout=3)
+        self._answering: set[asyncio.Task[None]] = set()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, name: str = "tradetape") -> AsyncIterator["Bus"]:
+        client = await nats.connect(url.split(","), name=name, error_cb=report, **RECONNECT)
+        try:
+            yield cls(client, url)
+        finally:
+            await client.close()
+
+    async def ensure_streams(self) -> None:
+        """Create what is missing. A stream that exists keeps whatever its operator has tuned."""
+        for config in (EVENTS, LIVE):
+            try:
+                await self._jetstream.stream_info(str(config.name))
+            except NotFoundError:
+                await self._jetstream.add_stream(config)
+
+    async def has_consumer(self, name: str) -> bool:
+        try:
+            await self._jetstream.consumer_info(str(EVENTS.name), name)
+        except NotFoundError:
+            return False
+        return True
+
+    async def publish(self, events: Sequence[Recorded]) -> None:
+        """Send in order, and return once JetStream has them all."""
+        acks = [
+            await self._jetstream.publish_async(
+                f"tradetape.events.{recorded.type}",
+                msgspec.json.encode(recorded),
+                headers={"Nats-Msg-Id": str(recorded.event_id)},
+            )
+            for recorded in events
+        ]
+        async with asyncio.timeout(5):
+            await asyncio.gather(*acks)
+
+    async def publish_live(self, run_id: str, text: LiveText) -> None:
+        # Live text is a courtesy. Losing it must never fail a run.
+        with suppress(*BUS_ERRORS):
+            await self._client.publish(f"tradetape.live.{run_id}", msgspec.json.encode(text))
+
+    async def follow_live(self, run_id: str) -> AsyncGenerator[LiveText]:
+        """A run's recent live text, then the rest as it comes."""
+        subscription = await self._jetstream.subscribe(
+            f"tradetape.live.{run_id}",
+            stream=LIVE.name,
+            ordered_consumer=True,
+            config=ConsumerConfig(inactive_threshold=10),
+        )
+        try:
+            async for message in subscription.messages:
+                yield msgspec.json.decode(message.data, type=LiveText)
+        finally:
+            with suppress(*BUS_ERRORS):
+                await subscription.unsubscribe()
+
+    async def ask(self, service: str, topic: str, question: object, answer: type[A], timeout_s: float) -> A:
+        subject = f"tradetape.ask.{service}.{topic}"
+        try:
+            reply = await self._client.request(subject, msgspec.json.encode(question), timeout_s)
+        except BUS_ERRORS:
+            silent = service if self._client.is_connected else "nats"
+            message = f"The {silent} service does not answer; see `tradetape logs {silent}`."
+            raise Unreachable(f"{silent}_unreachable", message) from None
+        if reply.headers and "Problem" in reply.headers:
+            problem = msgspec.json.decode(reply.data, type=ProblemDocument)
+            raise problem_for(problem.status, problem.code, problem.detail)
+        return msgspec.json.decode(reply.data, type=answer)
+
+    async def answer(
+        self, service: str, topic: str, question: type[Q], respond: Callable[[Q], Awaitable[object]]
+    ) -> None:
+        async def reply(message: Msg) -> None:
+            headers = None
+            try:
+                result = await respond(msgspec.json.decode(message.data, type=question))
+            except Problem as problem:
+                result, headers = ProblemDocument.of(problem), {"Problem": problem.code}
+            await self._client.publish(message.reply, msgspec.json.encode(result), headers=headers)
+
+        async def dispatch(message: Msg) -> None:
+            # The client runs one callback at a time, and a slow answer must not hold up the next.
+            task = asyncio.create_task(reply(message))
+            self._answering.add(task)
+            task.add_done_callback(self._answering.discard)
+
+        await self._client.subscribe(f"tradetape.ask.{service}.{topic}", queue=service, cb=dispatch)
+
+
+async def report(error: Exception) -> None:
+    log.warning("nats_error", error=repr(error))

@@ -1,0 +1,96 @@
+"""A service's durable subscription to the event stream, which mends itself when the stream is lost."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+import structlog
+from faststream import AckPolicy, Context
+from faststream.nats import JStream, NatsBroker, PullSub
+from faststream.nats.message import NatsMessage
+from nats.js.api import ConsumerConfig
+
+from tradetape.bus.connection import BUS_ERRORS, EVENTS, RECONNECT, Bus, report
+from tradetape.events import Recorded
+
+# JetStream sends no more than this without an acknowledgement, which bounds the queue below.
+MAX_UNACKNOWLEDGED = 1000
+CHECK_EVERY_S = 3.0
+
+log = structlog.get_logger()
+_RECORDED = msgspec.json.Decoder(Recorded)
+
+
+class Subscription:
+    """Takes every event, wanted or not, so that a jump in positions always means a loss.
+
+    Messages are gathered into batches here. faststream's own batch mode holds a partial batch until its
+    timeout ends, which would add that timeout to every hop.
+    """
+
+    def __init__(self, bus: Bus, name: str) -> None:
+        self._bus = bus
+        self._name = name
+        self._broker: NatsBroker | None = None
+        self._arrived: asyncio.Queue[NatsMessage] = asyncio.Queue()
+        self._taken: list[NatsMessage] = []
+        self._checked_at = -CHECK_EVERY_S
+
+    async def take(self, timeout_s: float) -> list[Recorded]:
+        if self._arrived.empty():
+            await self.mend()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                self._taken.append(await self._arrived.get())
+        while not self._arrived.empty():
+            self._taken.append(self._arrived.get_nowait())
+        return [_RECORDED.decode(message.body) for message in self._taken]
+
+    async def acknowledge(self) -> None:
+        # A lost acknowledgement only brings a duplicate, which the checkpoint absorbs.
+        taken, self._taken = self._taken, []
+        with suppress(*BUS_ERRORS):
+            for message in taken:
+                await message.ack()
+
+    async def mend(self) -> None:
+        """Subscribe, if the server has no such consumer or this process is not attached to it."""
+        if time.monotonic() - self._checked_at < CHECK_EVERY_S:
+            return
+        try:
+            async with asyncio.timeout(CHECK_EVERY_S):
+                if self._broker is None or not await self._bus.has_consumer(self._name):
+                    await self.close()
+                    await self._bus.ensure_streams()
+                    await self._subscribe()
+        except BUS_ERRORS as error:
+            log.warning("subscription_lost", error=repr(error))
+            await self.close()
+        self._checked_at = time.monotonic()
+
+    async def close(self) -> None:
+        broker, self._broker = self._broker, None
+        if broker:
+            with suppress(*BUS_ERRORS):
+                await broker.stop()
+
+    async def _subscribe(self) -> None:
+        self._broker = broker = NatsBroker(
+            self._bus.url.split(","), logger=None, error_cb=report, graceful_timeout=1, **RECONNECT
+        )
+
+        @broker.subscriber(
+            "tradetape.events.>",
+            stream=JStream(str(EVENTS.name), declare=False),
+            durable=self._name,
+            pull_sub=PullSub(batch_size=100, timeout=CHECK_EVERY_S),
+            config=ConsumerConfig(ack_wait=30, max_ack_pending=MAX_UNACKNOWLEDGED),
+            ack_policy=AckPolicy.MANUAL,
+            no_reply=True,
+        )
+        async def arrive(message: Annotated[NatsMessage, Context()]) -> None:
+            self._arrived.put_nowait(message)
+
+        await broker.start()
