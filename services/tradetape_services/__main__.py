@@ -1,0 +1,3 @@
+from tradetape_services.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""Parameters and steps that several routes share."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Annotated
+
+from litestar.di import NamedDependency
+from litestar.params import HeaderParameter, PathParameter, QueryParameter, SkipValidation
+
+from tradetape.errors import NotFound
+from tradetape.events import Recorded, derive_id
+from tradetape.events.runs import RunRequested
+from tradetape.market.markets import resolve
+from tradetape.runtime import Service
+from tradetape.store import Store
+from tradetape.store.consumer import catch_up
+from tradetape.store.tables import PROJECTOR, Table, V
+
+MAX_POSITION = 2**62
+PROJECTOR_WAIT_S = 5.0
+
+Services = NamedDependency[SkipValidation[Service]]
+Id = Annotated[str, PathParameter(max_length=100)]
+IdempotencyKey = Annotated[str | None, HeaderParameter(name="Idempotency-Key", max_length=200)]
+Before = Annotated[
+    int | None, QueryParameter(ge=0, le=MAX_POSITION, description="A row's position, for the next page.")
+]
+Limit = Annotated[int, QueryParameter(ge=1, le=1000)]
+Symbol = Annotated[str | None, QueryParameter()]
+
+
+def new_id(idempotency_key: str | None, *parts: object) -> str:
+    """With a key, a repeated command gets the same id, and so cannot take effect twice."""
+    return derive_id(idempotency_key, *parts).hex[:16] if idempotency_key else secrets.token_hex(8)
+
+
+async def run_events(store: Store, run_id: str) -> list[Recorded]:
+    events = await store.correlated(run_id) if run_id.isalnum() else []
+    if not events or events[0].type != RunRequested.TYPE:
+        raise NotFound("unknown_run", f"There is no run {run_id!r}; `tradetape runs list` shows the ids.")
+    return events
+
+
+async def page(
+    store: Store, table: Table[V], status: str | None, symbol: str | None, before: int | None, limit: int
+) -> list[V]:
+    await catch_up(store, PROJECTOR.name, PROJECTOR_WAIT_S)
+    statuses: Sequence[str] | None = [status] if status else None
+    return await table.select(
+        store, statuses=statuses, symbol=resolve(symbol).symbol if symbol else None, before=before, limit=limit
+    )

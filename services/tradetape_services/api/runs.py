@@ -1,0 +1,78 @@
+"""Routes for runs."""
+
+from typing import Annotated
+
+import msgspec
+from litestar import get, post
+from litestar.params import QueryParameter
+
+from tradetape.events.runs import AgentConcluded, RunRequested
+from tradetape.store import Store
+from tradetape.store.tables import RUNS
+from tradetape.strategies.replay import Replay, replay
+from tradetape.views.runs import RunView, Status, fold
+from tradetape.wire import Report, RunCommand, Submitted
+from tradetape_services.api.common import Before, Id, IdempotencyKey, Limit, Services, Symbol, page, run_events
+from tradetape_services.api.submitting import submit
+
+
+@post("/runs", status_code=202)
+async def submit_runs(service: Services, data: RunCommand, key: IdempotencyKey = None) -> Submitted:
+    """Start one run for each symbol."""
+    return Submitted(runs=tuple([await _view(service.store, each) for each in await submit(service, data, key)]))
+
+
+@get("/runs")
+async def list_runs(
+    service: Services,
+    status: Annotated[Status | None, QueryParameter()] = None,
+    symbol: Symbol = None,
+    before: Before = None,
+    limit: Limit = 100,
+) -> list[RunView]:
+    """List runs, newest first."""
+    return await page(service.store, RUNS, status, symbol, before, limit)
+
+
+@get("/runs/{run_id:str}")
+async def read_run(service: Services, run_id: Id) -> RunView:
+    """Read a run, straight from the record."""
+    return await _view(service.store, run_id)
+
+
+@get("/runs/{run_id:str}/reports")
+async def read_reports(service: Services, run_id: Id) -> list[Report]:
+    """Read what each agent concluded, in the strategy's order."""
+    events = await run_events(service.store, run_id)
+    agents = events[0].decode_as(RunRequested).agents
+    concluded = [each.decode_as(AgentConcluded) for each in events if each.type == AgentConcluded.TYPE]
+    texts = await service.store.blobs(fact.report.sha256 for fact in concluded)
+    return [
+        Report(
+            agent=agent.name,
+            title=agent.title,
+            round=fact.iteration,
+            text=msgspec.json.decode(texts[fact.report.sha256], type=str),
+        )
+        for agent in agents
+        for fact in concluded
+        if fact.agent == agent.name
+    ]
+
+
+@post("/runs/{run_id:str}/replay", status_code=200)
+async def replay_run(service: Services, run_id: Id) -> Replay:
+    """Execute a run again from its recording. No model is called and nothing is recorded."""
+    events = await run_events(service.store, run_id)
+    own = [each for each in events if each.stream == events[0].stream]
+    return await replay(own, await service.store.blobs(sha256 for each in own for sha256 in each.blob_hashes()))
+
+
+async def _view(store: Store, run_id: str) -> RunView:
+    view = fold(await run_events(store, run_id))
+    if view is None:
+        raise ValueError(f"run {run_id} has no request")
+    return view
+
+
+ROUTES = (submit_runs, list_runs, read_run, read_reports, replay_run)

@@ -1,0 +1,91 @@
+"""The command line: a client of the HTTP API that can also start a local stack."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+import tradetape
+from tradetape.errors import BadInput, Problem
+
+# Each command is imported only when it is used, which keeps `--help` quick.
+_COMMANDS = {
+    "Runs": {
+        "demo": ("demo:demo", "Take a run from data to trade review, with no key."),
+        "run": ("run:run", "Have a strategy's agents decide on symbols at a date."),
+        "runs": ("runs:app", "List and read runs."),
+        "replay": ("runs:replay", "Execute a run again from the record, with no model call."),
+        "orders": ("orders:app", "List what the risk gate approved and refused."),
+        "data": ("data:app", "Import market data and see what agents can read."),
+        "strategies": ("strategies:app", "List and print the built-in strategies."),
+    },
+    "The record": {
+        "events": ("record:events", "Follow the log."),
+        "verify": ("record:verify", "Find changed or missing events."),
+        "rebuild": ("record:rebuild", "Recreate every read table from the record."),
+    },
+    "The stack": {
+        "up": ("stack:up", "Start the servers and the services."),
+        "down": ("stack:down", "Stop them. Nothing is lost."),
+        "status": ("stack:status", "Show each process and the API's address."),
+        "logs": ("stack:logs", "Print the logs."),
+        "doctor": ("stack:doctor", "Check this machine and its stack."),
+        "token": ("stack:token", "Print the API token."),
+        "serve": ("serve:serve", "Run services in this process, for a deployment of your own."),
+        "migrate": ("serve:migrate", "Bring the configured database up to this release."),
+        "provision": ("serve:provision", "Generate the secrets of a stack under compose."),
+    },
+}
+
+
+def create_app() -> App:
+    app = App(
+        name="tradetape",
+        help="Record, replay and paper-trade LLM trading agents. Research only; not investment advice.",
+        help_format="plaintext",
+        version=tradetape.__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for title, commands in _COMMANDS.items():
+        group = Group.create_ordered(title)
+        for order, (name, (path, summary)) in enumerate(commands.items()):
+            app.command(f"{__name__}.{path}", name=name, help=summary, group=group, sort_key=order)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    try:
+        _read_dotenv()
+        code = create_app()(arguments, print_error=False, exit_on_error=False) or 0
+        sys.stdout.flush()
+    except CycloptsError as error:
+        code = _fail(BadInput("bad_usage", f"{error} See --help."))
+    except Problem as problem:
+        code = _fail(problem)
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    sys.exit(code)
+
+
+def _read_dotenv() -> None:
+    from dotenv import load_dotenv
+
+    try:
+        load_dotenv(".env", interpolate=False, encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise BadInput("bad_dotenv", f".env cannot be read ({error}); save it as UTF-8.") from None
+
+
+def _fail(problem: Problem) -> int:
+    from tradetape_services.cli.output import complain
+
+    complain(problem.message)
+    return problem.exit_code

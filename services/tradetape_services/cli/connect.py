@@ -1,0 +1,27 @@
+"""Reaching the API: the configured one, or else the local stack, which is started if need be."""
+
+import os
+
+from tradetape.client import Client
+from tradetape.errors import BadInput
+from tradetape.settings import setting
+from tradetape_services.cli.output import say
+from tradetape_services.stack import control
+from tradetape_services.stack.home import Home
+
+
+def remote() -> Client | None:
+    if not (url := os.environ.get("TRADETAPE_API_URL")):
+        return None
+    if not (token := setting("TRADETAPE_TOKEN")):
+        message = "TRADETAPE_API_URL is set without TRADETAPE_TOKEN; run `tradetape token` where the stack is."
+        raise BadInput("no_token", message)
+    return Client(url, token)
+
+
+def connect() -> Client:
+    if client := remote():
+        return client
+    home = Home.find()
+    control.ensure_up(home, say)
+    return control.client(home)

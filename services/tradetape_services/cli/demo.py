@@ -1,0 +1,28 @@
+"""`tradetape demo`."""
+
+from tradetape.wire import RunCommand
+from tradetape_services.cli.connect import connect
+from tradetape_services.cli.output import Json, say, show
+from tradetape_services.cli.run import attend
+
+# A day on which the rules want to buy, so that there is an order, a fill and a review to see.
+DEMO = RunCommand(symbols=("ACME.DEMO",), date="2024-06-03", model="rules", trade=True)
+
+_NEXT = """
+The stack is still running at {url}. Next:
+
+  tradetape runs show {run_id}           what each agent wrote
+  tradetape events tail --run {run_id}   the run on the tape
+  tradetape replay {run_id}              the same run again, from the tape
+  tradetape orders list
+  tradetape down"""
+
+
+def demo(*, json: Json = False) -> int:
+    with connect() as api:
+        say("The demo uses a generated fixture market and the rules model, so it needs no key and no data.")
+        runs = api.submit(DEMO)
+        code = attend(api, runs, json=json)
+        if not json:
+            show(_NEXT.format(url=api.url, run_id=runs[0].run_id))
+    return code

@@ -1,0 +1,42 @@
+"""The commands that a deployment runs: compose, or a supervisor of the user's own."""
+
+from importlib import import_module
+from pathlib import Path
+
+from tradetape import settings
+from tradetape.errors import BadInput
+from tradetape.wire import SERVICES
+from tradetape_services.cli.output import say
+
+
+def serve(*services: str) -> None:
+    """
+    Args:
+        services: Any of api, ingest, orchestrator, gateway, risk, execution, review, relay and projector.
+    """
+    from tradetape import runtime
+
+    if not services or not set(services) <= set(SERVICES):
+        raise BadInput("unknown_service", f"Name one or more of {', '.join(SERVICES)}.")
+    runtime.run({name: import_module(f"tradetape_services.{name}").serve for name in services})
+
+
+def migrate() -> None:
+    from tradetape.store import migrations
+
+    applied = migrations.migrate(
+        settings.required("TRADETAPE_DATABASE_URL"), settings.setting("TRADETAPE_APP_PASSWORD")
+    )
+    say(f"Applied {', '.join(applied)}." if applied else "The database is up to date.")
+
+
+def provision(folder: Path, *, postgres: str, nats: str) -> None:
+    """
+    Args:
+        folder: Gets one subfolder for each group of containers.
+        postgres: The host:port at which services reach Postgres.
+        nats: The host:port at which services reach NATS.
+    """
+    from tradetape_services.stack.provision import provision as generate
+
+    generate(folder, postgres, nats)

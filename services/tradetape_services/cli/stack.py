@@ -1,0 +1,116 @@
+"""The commands of the local stack."""
+
+import os
+import signal
+import sys
+import time
+from collections import deque
+from contextlib import ExitStack, suppress
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from tradetape.errors import BadInput, Unreachable
+from tradetape.settings import setting
+from tradetape.wire import SERVICES, StackStatus
+from tradetape_services.cli.connect import remote
+from tradetape_services.cli.output import Json, say, show, show_json, show_table
+from tradetape_services.stack import control
+from tradetape_services.stack import doctor as checks
+from tradetape_services.stack.binaries import SERVERS
+from tradetape_services.stack.home import Home
+
+
+def up(*, detach: Annotated[bool, Parameter(alias="-d")] = False, json: Json = False) -> None:
+    """
+    Args:
+        detach: Return once the stack is ready, and leave it running.
+    """
+    home = Home.find()
+    started = control.ensure_up(home, say)
+    control.await_ready(home, home.is_up)
+    if json:
+        show_json(control.status(home))
+    else:
+        show(f"tradetape is {'up' if started else 'already up'} at {home.api_url}")
+    if started and not detach:
+        sys.stdout.flush()
+        say("Press Ctrl-C to stop it.")
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            while home.is_up():
+                time.sleep(0.5)
+        control.down(home)
+
+
+def down() -> None:
+    say("Stopped." if control.down(Home.find()) else "The stack was not running.")
+
+
+def status(*, json: Json = False) -> int:
+    report = _status()
+    if json:
+        show_json(report)
+    else:
+        show_table(["name", "state", "pid", "lag"], [[s.name, s.state, s.pid, s.lag] for s in report.services])
+        show(f"\nAPI: {report.api_url}" if report.api_url else "\nThe stack is down; `tradetape up` starts it.")
+    return 0 if all(each.state == "running" for each in report.services) else Unreachable.exit_code
+
+
+def logs(
+    *names: str,
+    lines: Annotated[int, Parameter(alias="-n", validator=validators.Number(gte=0))] = 20,
+    follow: Annotated[bool, Parameter(alias="-f")] = False,
+) -> None:
+    """
+    Args:
+        names: Services or servers, or supervisor. Default: all.
+        lines: How many of each log's last lines to print.
+        follow: Keep printing new lines.
+    """
+    known = ("supervisor", *(server.name for server in SERVERS), *SERVICES)
+    if unknown := [name for name in names if name not in known]:
+        raise BadInput("unknown_service", f"There is no {unknown[0]!r}; choose from {', '.join(known)}.")
+    home = Home.find()
+    with ExitStack() as opened:
+        paths = {name: home.log(name) for name in names or known if home.log(name).exists()}
+        files = {name: opened.enter_context(path.open(errors="replace")) for name, path in paths.items()}
+        if not files:
+            return say(f"{home.path} has no such log yet; `tradetape up` starts the stack.")
+        kept: int | None = lines
+        while True:
+            for name, file in files.items():
+                if file.tell() > os.fstat(file.fileno()).st_size:
+                    file.seek(0)
+                for line in deque(file.readlines(), kept):
+                    show(f"{name:<12} | {line.rstrip()}")
+            if not follow:
+                return None
+            sys.stdout.flush()
+            kept = None
+            time.sleep(0.3)
+
+
+def doctor(*, json: Json = False) -> int:
+    found = [] if os.environ.get("TRADETAPE_API_URL") else list(checks.machine(Home.find()))
+    found += checks.services(_status())
+    if json:
+        for check in found:
+            show_json(check)
+    else:
+        show_table(["check", "result", "detail"], [[c.name, "ok" if c.ok else "FAILED", c.message] for c in found])
+    return int(not all(check.ok for check in found))
+
+
+def token() -> None:
+    # Inside a container, or for a stack that runs elsewhere, the token is a setting.
+    configured = os.environ.get("TRADETAPE_API_URL") and setting("TRADETAPE_TOKEN")
+    show(configured or Home.find().credentials().token)
+
+
+def _status() -> StackStatus:
+    if api := remote():
+        with api:
+            return api.status()
+    return control.status(Home.find())

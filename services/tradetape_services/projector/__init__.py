@@ -1,0 +1,8 @@
+"""The projector keeps the read tables. Nothing that moves money reads them."""
+
+from tradetape.runtime import Service
+from tradetape.store.tables import PROJECTOR
+
+
+async def serve(service: Service) -> None:
+    await service.consume(PROJECTOR)

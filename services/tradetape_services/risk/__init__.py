@@ -1,0 +1,50 @@
+"""The risk gate: the only way from a decision to an order."""
+
+from datetime import timedelta
+
+from tradetape.events import Event, Recorded
+from tradetape.events.runs import DecisionProposed
+from tradetape.market import calendars
+from tradetape.market.markets import market_of
+from tradetape.runtime import Service
+from tradetape.store import Log, accounts, market
+from tradetape.store.consumer import reactor
+from tradetape.trading.account import evolve
+from tradetape.trading.sizing import Proposal
+from tradetape.trading.step import open_simulated, step
+
+# Far enough back to tell a stale price from none.
+PRICE_WINDOW = timedelta(days=30)
+
+
+async def serve(service: Service) -> None:
+    calendars.warm_up()
+    await service.consume(reactor("risk", [DecisionProposed], judge))
+
+
+async def judge(log: Log, recorded: Recorded) -> None:
+    proposed = recorded.decode_as(DecisionProposed)
+    if not proposed.trade:
+        return
+    instrument = proposed.instrument
+    account_id = f"sim-{proposed.run_id}"
+    account, version = await accounts.load(log, account_id)
+    facts: list[Event] = []
+    if account is None:
+        facts.append(open_simulated(account_id, instrument.currency, proposed.as_of))
+        account = evolve(None, facts[0])
+
+    # The account's clock, not the wall's: a past decision is judged as it would have been then.
+    now = account.clock
+    bars = await market.bars(log, instrument.symbol, now, now - PRICE_WINDOW)
+    calendar = calendars.calendar_of(market_of(instrument))
+    proposal = Proposal(
+        run_id=proposed.run_id,
+        instrument=instrument,
+        decision=proposed.decision,
+        last_bar=bars[-1] if bars else None,
+        last_close_at=calendar.last_closed(now).closes_at,
+        next_close_at=calendar.next_to_open(now).closes_at,
+    )
+    facts += step(account, account.limits, account.policy, proposal)
+    await accounts.record(log, account_id, version, facts, run_id=proposed.run_id, cause=recorded)

@@ -1,0 +1,1 @@
+"""The local stack: installing the servers, and supervising them and the services without Docker."""

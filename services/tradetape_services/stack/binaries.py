@@ -1,0 +1,130 @@
+"""Finding the three servers: a configured binary, else the pinned one from conda-forge, else Debian's NATS."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from tradetape.errors import BadInput, Unreachable
+from tradetape_services.stack.home import locked
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    program: str
+    package: str
+    version: str
+    # Where this is set, the user has a server of their own and none is started.
+    address_variable: str
+
+    @property
+    def binary_variable(self) -> str:
+        return f"TRADETAPE_{self.name.upper()}_BINARY"
+
+    @property
+    def is_external(self) -> bool:
+        return bool(os.environ.get(self.address_variable))
+
+    @property
+    def prefix(self) -> Path:
+        return cache() / f"{self.package}-{self.version}"
+
+
+# A data folder opens only under the major version of Postgres that made it.
+POSTGRES = Server("postgres", "postgres", "postgresql", "18.6", "TRADETAPE_DATABASE_URL")
+NATS = Server("nats", "nats-server", "nats-server", "2.15.1", "TRADETAPE_NATS_URL")
+TEMPORAL = Server("temporal", "temporal", "temporalio-cli", "1.7.0", "TRADETAPE_TEMPORAL_ADDRESS")
+SERVERS = (POSTGRES, NATS, TEMPORAL)
+
+
+def cache() -> Path:
+    if given := os.environ.get("TRADETAPE_CACHE"):
+        return Path(given).expanduser().resolve()
+    # Under root, Postgres runs as nobody, who cannot read root's home.
+    return Path("/var/cache/tradetape") if os.geteuid() == 0 else platformdirs.user_cache_path("tradetape")
+
+
+def installed(server: Server) -> Path | None:
+    if given := os.environ.get(server.binary_variable):
+        if found := shutil.which(given):
+            return Path(found).absolute()
+        raise BadInput("bad_binary", f"{server.binary_variable} is {given}, which is no program; fix or unset it.")
+    # The marker is written last, so an install that was cut short does not count.
+    return server.prefix / "bin" / server.program if (server.prefix / ".complete").exists() else None
+
+
+def ensure(server: Server, say: Callable[[str], None]) -> Path:
+    if found := installed(server):
+        return found
+    # Whatever the user's own mask, the account that Postgres runs under must be able to read these.
+    mask = os.umask(0o022)
+    try:
+        cache().mkdir(parents=True, exist_ok=True)
+        with locked(cache() / "install.lock"):
+            if not installed(server):
+                say(f"Installing {server.program} into {cache()} (once)")
+                shutil.rmtree(server.prefix, ignore_errors=True)
+                _install(server)
+                (server.prefix / ".complete").touch()
+    finally:
+        os.umask(mask)
+    return server.prefix / "bin" / server.program
+
+
+def _install(server: Server) -> None:
+    try:
+        install_package(f"{server.package}=={server.version}", server.prefix)
+    # rattler's errors share no base class.
+    except Exception as error:
+        if server is not NATS or not _nats_from_system(server.prefix / "bin" / server.program):
+            cause = " ".join(str(error).split())[:200]
+            remedy = f"check the network, or set {server.binary_variable} or {server.address_variable}"
+            raise Unreachable("install_failed", f"{server.program} cannot be installed ({cause}); {remedy}.") from None
+
+
+def install_package(spec: str, prefix: Path) -> None:
+    import rattler
+
+    async def install() -> None:
+        gateway = rattler.Gateway(cache_dir=cache() / "index")
+        virtual = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [spec], gateway, virtual_packages=virtual)
+        await rattler.install(records, prefix, cache_dir=cache() / "packages", show_progress=False)
+
+    asyncio.run(install())
+
+
+def _nats_from_system(target: Path) -> bool:
+    """Copy the one on this machine or, failing that, the one in its distribution's signed archive."""
+    search = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            found = shutil.which("nats-server", path=search) or _unpack_debian(Path(scratch))
+        except (OSError, subprocess.SubprocessError, StopIteration):
+            return False
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(found, target)
+    return True
+
+
+def _unpack_debian(scratch: Path) -> Path:
+    # With lists of its own, apt needs no root and changes nothing on the system.
+    for folder in ("lists/partial", "cache"):
+        (scratch / folder).mkdir(parents=True)
+    apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={scratch}/lists", "-o", f"Dir::Cache={scratch}/cache"]
+
+    def run(*command: str, check: bool = True) -> None:
+        subprocess.run(command, cwd=scratch, check=check, capture_output=True, timeout=300)
+
+    # One unreachable source among the user's fails the update, and need not matter.
+    run(*apt, "update", check=False)
+    run(*apt, "download", "nats-server")
+    run("dpkg-deb", "-x", str(next(scratch.glob("nats-server*.deb"))), "unpacked")
+    return next((scratch / "unpacked").glob("usr/*bin/nats-server"))

@@ -1,0 +1,125 @@
+"""Starting, stopping and looking at a local stack from outside."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from tradetape.client import Client
+from tradetape.errors import Problem, Unreachable
+from tradetape.models.providers import VARIABLES
+from tradetape.wire import SERVICES, ServiceStatus, StackStatus
+from tradetape_services.stack import binaries, plan
+from tradetape_services.stack.binaries import SERVERS
+from tradetape_services.stack.home import Home
+
+READY_WAIT_S = 90.0
+# Which service is trusted with which of the user's settings.
+SHARED_WITH = {"gateway": (*VARIABLES, "TRADETAPE_OFFLINE"), "ingest": ("TRADETAPE_OFFLINE",)}
+
+
+def client(home: Home) -> Client:
+    return Client(home.api_url, home.credentials().token)
+
+
+def share_settings(home: Home) -> None:
+    home.create()
+    for service, names in SHARED_WITH.items():
+        home.merge_settings(service, {name: os.environ[name] for name in names if name in os.environ})
+
+
+def ensure_up(home: Home, say: Callable[[str], None]) -> bool:
+    """Start the stack unless it is up, and say whether this call started it."""
+    share_settings(home)
+    # Held until the stack is ready, so that a second command waits for it too.
+    with home.locked("control"):
+        if home.is_up():
+            return False
+        for server in SERVERS:
+            if not server.is_external:
+                binaries.ensure(server, say)
+        say(f"Starting the stack in {home.path}")
+        supervisor = _detach(home)
+        try:
+            await_ready(home, lambda: supervisor.poll() is None)
+        except BaseException:
+            supervisor.terminate()
+            supervisor.wait()
+            raise
+    return True
+
+
+def await_ready(home: Home, is_alive: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + READY_WAIT_S
+    silent = ["api"]
+    while time.monotonic() < deadline:
+        if not is_alive():
+            cause = home.state().error or "The stack stopped; see `tradetape logs supervisor`."
+            raise Unreachable("stack_failed", cause)
+        # Until the supervisor has started the API, the ports on file may be somebody else's.
+        if "api" in home.state().children:
+            with suppress(Problem), client(home) as api:
+                if not (silent := [each.name for each in api.status().services if each.state != "running"]):
+                    return
+        time.sleep(0.1)
+    message = f"{silent[0]} was not ready in {READY_WAIT_S:.0f} s; see `tradetape logs {silent[0]}`."
+    raise Unreachable("stack_not_ready", message)
+
+
+def down(home: Home) -> bool:
+    """Stop everything, and say whether anything was running."""
+    from tradetape_services.stack import processes
+
+    if not home.path.is_dir():
+        return False
+    with home.locked("control"):
+        state = home.state()
+        known = [process for process in (state.supervisor, *state.children.values()) if process]
+        was_running = any(map(processes.find, known))
+        if state.supervisor:
+            processes.stop({"supervisor": state.supervisor}, grace_s=3 * processes.GRACE_S)
+        # There are children left only if the supervisor was killed.
+        processes.stop_children(home.state().children)
+    return was_running
+
+
+def status(home: Home) -> StackStatus:
+    from tradetape_services.stack import processes
+
+    children = home.state().children
+    pids = {name: process.pid for name, process in children.items() if processes.find(process)}
+    reported = StackStatus(api_url=None, services=())
+    if "api" in pids:
+        with suppress(Problem), client(home) as api:
+            reported = api.status()
+    answers = {each.name: each for each in reported.services}
+
+    def describe(name: str) -> ServiceStatus:
+        lag = answers[name].lag if name in answers else None
+        if name not in pids:
+            return ServiceStatus(name=name, state="stopped", lag=lag)
+        ready = name not in SERVICES or (name in answers and answers[name].state == "running")
+        return ServiceStatus(name=name, state="running" if ready else "starting", pid=pids[name], lag=lag)
+
+    servers = [server.name for server in SERVERS if server.name in children or not children]
+    return StackStatus(
+        api_url=home.api_url if pids else None,
+        services=tuple(map(describe, (*servers, *SERVICES))),
+        position=reported.position,
+    )
+
+
+def _detach(home: Home) -> subprocess.Popen[bytes]:
+    variables = [name for server in SERVERS for name in (server.address_variable, server.binary_variable)]
+    with home.log("supervisor").open("ab") as log:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "tradetape_services.stack.supervisor", str(home.path)],
+            cwd=home.path,
+            env=plan.inherited(*variables) | {"TRADETAPE_CACHE": str(binaries.cache())},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )

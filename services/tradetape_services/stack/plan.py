@@ -1,0 +1,131 @@
+"""How each process of a local stack is started. All of them listen on loopback only."""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tradetape import settings
+from tradetape.errors import Problem
+from tradetape_services.stack.home import Credentials, Home, write_private
+
+OWNER_ROLE = "tradetape"
+DATABASE = "tradetape"
+
+# All that a child inherits. Keys stay out of it: each reaches one service, through that service's file.
+_INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "PYTHONPATH")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    command: list[str]
+    cwd: Path
+    env: dict[str, str] = field(default_factory=dict)
+    # Further arguments for Popen.
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def inherited(*more: str) -> dict[str, str]:
+    return {name: os.environ[name] for name in (*_INHERITED, *_PROXIES, *more) if name in os.environ}
+
+
+def stop_signal(name: str) -> signal.Signals:
+    # On SIGTERM Postgres would wait for its clients to leave.
+    return signal.SIGINT if name == "postgres" else signal.SIGTERM
+
+
+def database_url(role: str, password: str, address: str) -> str:
+    return f"postgresql://{role}:{password}@{address}/{DATABASE}?sslmode=disable"
+
+
+def nats_url(credentials: Credentials, address: str) -> str:
+    return f"nats://tradetape:{credentials.nats}@{address}"
+
+
+def nats_authorization(credentials: Credentials) -> bytes:
+    return f'authorization {{ user: tradetape, password: "{credentials.nats}" }}\n'.encode()
+
+
+def service(home: Home, name: str) -> Launch:
+    env = {settings.FILE_VARIABLE: str(home.secret(f"{name}.env")), "OPENBLAS_NUM_THREADS": "1"}
+    return Launch(name, [sys.executable, "-P", "-m", "tradetape_services", "serve", name], home.path, env)
+
+
+def nats(home: Home, binary: Path, port: int, credentials: Credentials) -> Launch:
+    # In a file, because any user can read a command line.
+    write_private(config := home.secret("nats.conf"), nats_authorization(credentials))
+    flags = ["--config", str(config), "--addr", "127.0.0.1", "--port", str(port)]
+    return Launch("nats", [str(binary), *flags, "--jetstream", "--store_dir", "nats"], home.path)
+
+
+def temporal(home: Home, binary: Path, ports: dict[str, int]) -> Launch:
+    flags = f"""
+        server start-dev --headless --disable-config-file --log-level error --ip 127.0.0.1
+        --port {ports["temporal"]} --http-port {ports["temporal_http"]} --metrics-port {ports["temporal_metrics"]}
+        --db-filename temporal.db --sqlite-pragma journal_mode=WAL --sqlite-pragma synchronous=NORMAL
+        --dynamic-config-value frontend.enableServerVersionCheck=false
+        --dynamic-config-value history.transferProcessorMaxPollRPS=500
+    """
+    return Launch("temporal", [str(binary), *flags.split()], home.path, {"TEMPORAL_VERSION_CHECK_DISABLED": "1"})
+
+
+def postgres(home: Home, binary: Path, port: int, credentials: Credentials) -> Launch:
+    data = home.path / "postgres"
+    if not data.exists():
+        _initdb(binary.resolve().with_name("initdb"), data, credentials.postgres_owner)
+    options = _postgres_user()
+    if options and data.stat().st_uid != options["user"]:
+        for path in (data, *data.rglob("*")):
+            os.chown(path, options["user"], options["group"], follow_symlinks=False)
+    flags = ["-p", str(port), "-c", "listen_addresses=127.0.0.1", "-c", "unix_socket_directories="]
+    # Duplicate ids and version conflicts are how retries are absorbed, and not worth a log entry.
+    flags += ["-c", "log_min_error_statement=fatal", "-c", "log_error_verbosity=terse"]
+    return Launch("postgres", [str(binary), "-D", _reach(data), *flags], data, {"LC_ALL": "C"}, options)
+
+
+def _initdb(initdb: Path, data: Path, password: str) -> None:
+    options = _postgres_user()
+    # Renamed when complete, so that a first start that is cut short leaves nothing half made.
+    draft = data.with_suffix(".new")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700)
+    with tempfile.TemporaryFile() as secret:
+        secret.write(password.encode())
+        secret.seek(0)
+        if options:
+            os.chown(draft, options["user"], options["group"])
+            os.fchown(secret.fileno(), options["user"], options["group"])
+        flags = ["--username", OWNER_ROLE, "--pwfile", f"/dev/fd/{secret.fileno()}", "--auth", "scram-sha-256"]
+        done = subprocess.run(
+            [initdb, "-D", _reach(draft), *flags, "--encoding", "UTF8", "--locale", "C"],
+            cwd=draft,
+            env=inherited(),
+            pass_fds=[secret.fileno()],
+            capture_output=True,
+            text=True,
+            **options,
+        )
+    if done.returncode:
+        raise Problem("initdb_failed", f"Postgres could not be set up: {' '.join(done.stderr.split())}")
+    draft.rename(data)
+
+
+def _postgres_user() -> dict[str, Any]:
+    """Postgres refuses to run as root."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def _reach(data: Path) -> str:
+    """`nobody` may not cross root's folders, but may stay in one that it was started in."""
+    return "/proc/self/cwd" if os.geteuid() == 0 and sys.platform == "linux" else str(data)

@@ -1,0 +1,51 @@
+"""Stopping what a stack started, and only that: a process is known by its id and its start time."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+import psutil
+
+from tradetape_services.stack.binaries import SERVERS
+from tradetape_services.stack.home import Process
+from tradetape_services.stack.plan import stop_signal
+
+GRACE_S = 10.0
+
+
+def identify(pid: int) -> Process:
+    return Process(pid, _since_boot(psutil.Process(pid)))
+
+
+def find(process: Process) -> psutil.Process | None:
+    with suppress(psutil.Error):
+        found = psutil.Process(process.pid)
+        if abs(_since_boot(found) - process.started) < 1 and found.status() != psutil.STATUS_ZOMBIE:
+            return found
+    return None
+
+
+def stop_children(children: Mapping[str, Process]) -> None:
+    """Services first, so that they finish their last writes while the servers are still there."""
+    servers = {server.name for server in SERVERS}
+    stop({name: process for name, process in children.items() if name not in servers})
+    stop({name: process for name, process in children.items() if name in servers})
+
+
+def stop(processes: Mapping[str, Process], grace_s: float = GRACE_S) -> None:
+    for name, process in processes.items():
+        with suppress(psutil.NoSuchProcess):
+            if running := find(process):
+                running.send_signal(stop_signal(name))
+    deadline = time.monotonic() + grace_s
+    while left := [running for process in processes.values() if (running := find(process))]:
+        if time.monotonic() > deadline:
+            for running in left:
+                with suppress(psutil.NoSuchProcess):
+                    running.kill()
+        time.sleep(0.02)
+
+
+def _since_boot(process: psutil.Process) -> float:
+    # Linux derives start times from the boot time, which shifts when the clock is set.
+    return process.create_time() - psutil.boot_time() * psutil.LINUX

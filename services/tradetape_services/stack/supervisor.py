@@ -1,0 +1,149 @@
+"""The supervisor: it starts the servers and the services, and starts again whatever dies."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from tradetape.errors import Problem, Unreachable
+from tradetape.store import migrations
+from tradetape.wire import SERVICES
+from tradetape_services.stack import binaries, plan, processes
+from tradetape_services.stack.binaries import NATS, POSTGRES, TEMPORAL
+from tradetape_services.stack.home import Home, State
+from tradetape_services.stack.plan import Launch
+
+TICK_S = 0.2
+POSTGRES_WAIT_S = 60.0
+# A process that dies sooner than this after starting waits longer each time, up to the same figure.
+STEADY_S = 5.0
+MAX_LOG_BYTES = 10 * 1024 * 1024
+
+
+@dataclass
+class Child:
+    launch: Launch
+    process: subprocess.Popen[bytes] | None = None
+    started_at: float = 0
+    due_at: float = 0
+    pause_s: float = 0
+
+
+class Supervisor:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._children: list[Child] = []
+        self._state = State(supervisor=processes.identify(os.getpid()))
+        self._stopping = threading.Event()
+
+    def run(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: self._stopping.set())
+        with self._home.locked("supervisor"):
+            # A supervisor that was killed left its children running, on the ports that we need.
+            processes.stop_children(self._home.state().children)
+            self._home.save(self._state)
+            try:
+                self._start()
+                while not self._stopping.wait(TICK_S):
+                    self._tend()
+            except Problem as problem:
+                self._state.error = problem.message
+            finally:
+                processes.stop_children(self._state.children)
+                for child in self._children:
+                    if child.process:
+                        child.process.wait()
+                self._home.save(State(error=self._state.error))
+
+    def _start(self) -> None:
+        home, credentials, ports = self._home, self._home.credentials(), self._home.claim_ports()
+        addresses = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
+        if not TEMPORAL.is_external:
+            self._add(plan.temporal(home, binaries.ensure(TEMPORAL, print), ports))
+        if not NATS.is_external:
+            self._add(plan.nats(home, binaries.ensure(NATS, print), ports["nats"], credentials))
+        if POSTGRES.is_external:
+            migrations.migrate(os.environ[POSTGRES.address_variable])
+        else:
+            self._add(plan.postgres(home, binaries.ensure(POSTGRES, print), ports["postgres"], credentials))
+            owner_url = plan.database_url(plan.OWNER_ROLE, credentials.postgres_owner, addresses["postgres"])
+            self._await_postgres(owner_url)
+            migrations.migrate(owner_url, credentials.postgres_app)
+
+        own = {
+            POSTGRES: plan.database_url(migrations.APP_ROLE, credentials.postgres_app, addresses["postgres"]),
+            NATS: plan.nats_url(credentials, addresses["nats"]),
+            TEMPORAL: addresses["temporal"],
+        }
+        urls = {s.address_variable: os.environ.get(s.address_variable) or url for s, url in own.items()}
+        particular = {
+            "api": {"TRADETAPE_API_LISTEN": addresses["api"], "TRADETAPE_TOKEN": credentials.token},
+            "gateway": {"TRADETAPE_GATEWAY_LISTEN": addresses["gateway"]},
+            "orchestrator": {"TRADETAPE_GATEWAY_URL": f"http://{addresses['gateway']}"},
+        }
+        for name in SERVICES:
+            home.merge_settings(name, urls | particular.get(name, {}))
+            self._add(plan.service(home, name))
+
+    def _await_postgres(self, url: str) -> None:
+        deadline = time.monotonic() + POSTGRES_WAIT_S
+        while True:
+            try:
+                return migrations.create_database(url)
+            except Unreachable:
+                self._tend()
+                if time.monotonic() > deadline or self._stopping.wait(0.05) or self._keeps_dying("postgres"):
+                    message = "Postgres did not start; see `tradetape logs postgres`."
+                    raise Unreachable("postgres_unreachable", message) from None
+
+    def _keeps_dying(self, name: str) -> bool:
+        return any(child.launch.name == name and child.pause_s >= STEADY_S for child in self._children)
+
+    def _add(self, launch: Launch) -> None:
+        self._children.append(Child(launch))
+        self._tend()
+
+    def _tend(self) -> None:
+        now = time.monotonic()
+        for child in self._children:
+            name = child.launch.name
+            if child.process and (code := child.process.poll()) is not None:
+                steady = now - child.started_at > STEADY_S
+                child.pause_s = 0 if steady else min(max(child.pause_s * 2, TICK_S), STEADY_S)
+                child.process, child.due_at = None, now + child.pause_s
+                print(f"{time.strftime('%F %T')} {name} ended with {code}; starting it again", flush=True)  # noqa: T201
+            if child.process is None and now >= child.due_at:
+                child.process, child.started_at = self._spawn(child.launch), now
+                self._state.children[name] = processes.identify(child.process.pid)
+                self._home.save(self._state)
+            _bound(self._home.log(name))
+
+    def _spawn(self, launch: Launch) -> subprocess.Popen[bytes]:
+        # To a file, because a pipe that nobody drains would stall the child.
+        with self._home.log(launch.name).open("ab") as log:
+            return subprocess.Popen(
+                launch.command,
+                cwd=launch.cwd,
+                env=plan.inherited() | launch.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                **launch.options,
+            )
+
+
+def _bound(log: Path) -> None:
+    """Keep one older file. The writer appends, so it carries on at the start of the emptied one."""
+    if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
+        shutil.copyfile(log, log.with_suffix(".log.1"))
+        os.truncate(log, 0)
+
+
+if __name__ == "__main__":
+    Supervisor(Home(Path(sys.argv[1]))).run()
