@@ -17,7 +17,7 @@ from tradetape.wire import MAX_UPLOAD_BYTES, ImportView
 from tradetape_services.cli.connect import connect
 from tradetape_services.cli.output import Json, labelled, say, show, show_json, show_table
 
-app = App()
+app = App(name="data")
 
 # Nothing else in a folder is data, and a stray key file must not be uploaded.
 _DATA_SUFFIXES = (".parquet", ".sha256", ".json")

@@ -6,7 +6,7 @@ from tradetape_services.cli.output import Json, say, show
 from tradetape_services.cli.run import attend
 
 # A day on which the rules want to buy, so that there is an order, a fill and a review to see.
-DEMO = RunCommand(symbols=("ACME.DEMO",), date="2024-06-03", model="rules", trade=True)
+DEMO = RunCommand(symbols=("ACME.DEMO",), date="2023-12-15", model="rules", trade=True)
 
 _NEXT = """
 The stack is still running at {url}. Next:

@@ -8,7 +8,7 @@ from tradetape.views.orders import OrderView, Status
 from tradetape_services.cli.connect import connect
 from tradetape_services.cli.output import Json, Limit, labelled, show_json, show_table
 
-app = App()
+app = App(name="orders")
 
 
 @app.command(name="list")

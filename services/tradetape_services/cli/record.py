@@ -9,7 +9,7 @@ from tradetape.events import Recorded
 from tradetape_services.cli.connect import connect
 from tradetape_services.cli.output import Json, one_line, show, show_json
 
-events = App()
+events = App(name="events")
 
 RECENT_EVENTS = 20
 BODY_CHARS = 100

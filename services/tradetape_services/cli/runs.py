@@ -9,7 +9,7 @@ from tradetape_services.cli.connect import connect
 from tradetape_services.cli.output import Json, Limit, dollars, labelled, show, show_json, show_table, wrapped
 from tradetape_services.cli.summary import show_run
 
-app = App()
+app = App(name="runs")
 
 
 @app.command(name="list")

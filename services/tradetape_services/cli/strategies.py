@@ -8,7 +8,7 @@ from tradetape.events.envelope import fingerprint
 from tradetape.strategies import loading
 from tradetape_services.cli.output import Json, show_json, show_table
 
-app = App()
+app = App(name="strategies")
 
 
 @app.command(name="list")
