@@ -30,6 +30,12 @@ def offline() -> bool:
     return setting("TRADETAPE_OFFLINE") not in (None, "0")
 
 
+def config_file(name: str) -> Path | None:
+    """One of the user's own files, such as models.toml, if it exists. A local stack keeps them in its home."""
+    folder = setting("TRADETAPE_CONFIG_DIR")
+    return path if folder and (path := Path(folder) / name).is_file() else None
+
+
 @lru_cache(maxsize=1)
 def _read(path: str, _revision: tuple[int, int]) -> dict[str, str | None]:
     return dotenv_values(path, interpolate=False)

@@ -14,7 +14,7 @@ from tradetape import settings
 from tradetape.errors import Problem, Unauthorized, Unreachable
 from tradetape.runtime import Service
 from tradetape.store import UNAVAILABLE
-from tradetape.wire import ProblemDocument
+from tradetape.wire.problems import ProblemDocument
 
 AnyRequest = Request[Any, Any, Any]
 

@@ -16,7 +16,8 @@ from nats.js.errors import NotFoundError
 
 from tradetape.errors import Problem, Unreachable, problem_for
 from tradetape.events import Recorded
-from tradetape.wire import LiveText, ProblemDocument
+from tradetape.wire.problems import ProblemDocument
+from tradetape.wire.runs import LiveText
 
 Q = TypeVar("Q")
 A = TypeVar("A")

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tradetape.events.envelope import Event, Instant, event
-from tradetape.events.values import Instrument
+from tradetape.events.instrument import Instrument
 
 Exit = Literal["stop", "target", "horizon"]
 

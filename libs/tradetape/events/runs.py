@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from tradetape.events.data import DataState, Supply
 from tradetape.events.envelope import Blob, BlobRef, Draft, Event, Instant, derive_id, event
-from tradetape.events.values import Decision, Failure, Instrument, Rating
+from tradetape.events.instrument import Instrument
+from tradetape.events.values import Decision, Failure, Rating
 
 
 def run_stream(run_id: str) -> str:

@@ -18,15 +18,6 @@ class Failure(Struct, frozen=True, kw_only=True):
     message: str
 
 
-class Instrument(Struct, frozen=True, kw_only=True):
-    symbol: str
-    market: str
-    currency: str
-    lot: Decimal
-    tick: Decimal
-    fixture: bool = False
-
-
 class Decision(Struct, frozen=True, kw_only=True):
     """A view on one instrument. A level that the agent did not give is null, never zero."""
 

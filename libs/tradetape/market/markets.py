@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from tradetape.errors import BadInput
-from tradetape.events.values import Instrument
+from tradetape.events.instrument import Instrument
 
 
 class Market(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -11,7 +11,7 @@ from tradetape.events.data import DataIngested, market_stream
 from tradetape.events.envelope import canonical
 from tradetape.events.market import Bar, Datum, Kind, identify
 from tradetape.store.log import Log
-from tradetape.wire import Coverage
+from tradetape.wire.data import Coverage
 
 BEGINNING = datetime(1800, 1, 1, tzinfo=UTC)
 _ANY_POSITION = 2**63 - 1

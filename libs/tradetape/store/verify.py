@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tradetape.events import Recorded
 from tradetape.store.database import Store
 from tradetape.store.log import Log
-from tradetape.wire import Fault, Verification
+from tradetape.wire.record import Fault, Verification
 
 MAX_FAULTS = 100
 

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from tradetape.events.runs import Agent
+from tradetape.strategies.queries import BriefBlock
 
 MAX_ROUNDS = 5
 
@@ -17,19 +18,10 @@ Title = Annotated[str, Meta(min_length=1, max_length=60)]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 Tier = Literal["quick", "deep"]
 Output = Literal["report", "view", "plan"]
-BriefName = Literal["identity", "market", "levels", "sentiment", "news", "fundamentals"]
 
 
 class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Defaults are omitted so that a new optional field changes no old fingerprint."""
-
-
-class BriefBlock(_Part, frozen=True, kw_only=True, tag="brief"):
-    """Point-in-time data, rendered by code. `days` and `limit` bound the news that it quotes."""
-
-    brief: BriefName
-    days: Annotated[int, Meta(ge=1, le=90)] = 7
-    limit: Annotated[int, Meta(ge=1, le=100)] = 12
 
 
 class _Speaking(_Part, frozen=True, kw_only=True):

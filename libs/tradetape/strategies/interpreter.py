@@ -12,32 +12,15 @@ from typing import Protocol, TypeVar
 from msgspec import Struct
 
 from tradetape.events.calls import CallKey, Prompt, Reply
-from tradetape.events.data import DataState
 from tradetape.events.values import Decision, Failure
 from tradetape.strategies import prompts
 from tradetape.strategies.answers import Unreadable, conclusion_of, read_decision, read_report
-from tradetape.strategies.graph import (
-    AgentBlock,
-    Block,
-    BriefBlock,
-    DebateBlock,
-    DecisionBlock,
-    Output,
-    Strategy,
-    sources,
-)
+from tradetape.strategies.graph import AgentBlock, Block, DebateBlock, DecisionBlock, Output, Strategy, sources
 from tradetape.strategies.loading import IDENTITY_BLOCK, in_order
 from tradetape.strategies.prompts import Section
+from tradetape.strategies.queries import Brief, BriefBlock
 
 T = TypeVar("T")
-
-
-class Brief(Struct, frozen=True, kw_only=True):
-    """Data as an agent reads it. Unless the state is "ok", the text says what is missing and why."""
-
-    title: str
-    state: DataState
-    text: str
 
 
 class Answer(Struct, frozen=True, kw_only=True):

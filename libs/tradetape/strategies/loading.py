@@ -10,7 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from tradetape.errors import BadInput
-from tradetape.strategies.graph import MAX_ROUNDS, Block, BriefBlock, DebateBlock, DecisionBlock, Strategy, sources
+from tradetape.strategies.graph import MAX_ROUNDS, Block, DebateBlock, DecisionBlock, Strategy, sources
+from tradetape.strategies.queries import BriefBlock
 
 # The interpreter reads this brief itself, for the opening of every prompt.
 IDENTITY_BLOCK = "identity"

@@ -2,7 +2,8 @@
 
 from tradetape.events.data import Need
 from tradetape.events.market import Kind
-from tradetape.strategies.graph import BriefBlock, BriefName, Strategy
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.queries import BriefBlock, BriefName
 
 YEAR_DAYS = 366
 # Attention is compared with this many earlier windows of the same length.

@@ -12,8 +12,9 @@ from tradetape.events.calls import CallCompleted, CallFailed, CallKey, Prompt, R
 from tradetape.events.envelope import fingerprint
 from tradetape.events.runs import DataRead, DecisionProposed, RunFailed, RunRequested
 from tradetape.events.values import Decision, Failure
-from tradetape.strategies.graph import BriefBlock, Strategy
-from tradetape.strategies.interpreter import Answer, Brief, RunError, deliberate
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.interpreter import Answer, RunError, deliberate
+from tradetape.strategies.queries import Brief, BriefBlock
 
 T = TypeVar("T")
 

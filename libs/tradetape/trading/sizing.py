@@ -6,8 +6,9 @@ from decimal import Decimal
 from msgspec import Struct
 
 from tradetape.events.accounts import Policy
+from tradetape.events.instrument import Instrument
 from tradetape.events.market import Bar
-from tradetape.events.values import Decision, Instrument
+from tradetape.events.values import Decision
 from tradetape.trading.account import cash_amount
 
 BPS = Decimal(10_000)

@@ -16,7 +16,7 @@ from tradetape.events.market import Datum, Kind
 from tradetape.market.markets import market_of, parse_instant, resolve
 from tradetape.store import DuplicateEvent, Store, market, uploads
 from tradetape.web import AnyRequest
-from tradetape.wire import MAX_UPLOAD_BYTES, Coverage, ImportView
+from tradetape.wire.data import MAX_UPLOAD_BYTES, Coverage, ImportView
 from tradetape_services.api.common import Id, IdempotencyKey, Services, new_id
 
 IMPORT_WAIT_S = 10.0

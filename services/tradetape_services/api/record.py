@@ -11,7 +11,7 @@ from tradetape.store.consumer import lags
 from tradetape.store.tables import rebuild
 from tradetape.store.verify import verify
 from tradetape.web import AnyRequest
-from tradetape.wire import SERVICES, Rebuilt, ServiceStatus, StackStatus, Verification
+from tradetape.wire.record import SERVICES, Rebuilt, ServiceStatus, StackStatus, Verification
 from tradetape_services.api.common import MAX_POSITION, Services
 
 PING_WAIT_S = 2.0

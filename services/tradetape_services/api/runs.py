@@ -11,7 +11,7 @@ from tradetape.store import Store
 from tradetape.store.tables import RUNS
 from tradetape.strategies.replay import Replay, replay
 from tradetape.views.runs import RunView, Status, fold
-from tradetape.wire import Report, RunCommand, Submitted
+from tradetape.wire.runs import Report, RunCommand, Submitted
 from tradetape_services.api.common import Before, Id, IdempotencyKey, Limit, Services, Symbol, page, run_events
 from tradetape_services.api.submitting import submit
 

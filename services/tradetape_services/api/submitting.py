@@ -1,26 +1,22 @@
 """From a command to requested runs. All that can be wrong with it is found here, before any model call."""
 
-import asyncio
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 
 import tradetape
-from tradetape.errors import BadInput, Conflict, Unreachable
+from tradetape.errors import BadInput, Conflict
 from tradetape.events import Blob, Draft
-from tradetape.events.data import Need
 from tradetape.events.envelope import fingerprint
+from tradetape.events.instrument import Instrument
 from tradetape.events.runs import ModelChoice, RunRequested, on_run, run_stream
-from tradetape.events.values import Instrument
-from tradetape.market.calendars import calendar_of
 from tradetape.market.markets import market_of, parse_day, resolve
 from tradetape.runtime import Service
-from tradetape.store import DuplicateEvent, Store, market
-from tradetape.store.fetching import request_data
+from tradetape.store import DuplicateEvent, Store
 from tradetape.strategies import loading
-from tradetape.wire import RunCommand
+from tradetape.wire.runs import RunCommand
+from tradetape_services.api.availability import require_price
 from tradetape_services.api.common import new_id
 
 GATEWAY_WAIT_S = 5.0
-INGEST_WAIT_S = 10.0
 
 
 async def submit(service: Service, command: RunCommand, idempotency_key: str | None) -> list[str]:
@@ -54,7 +50,7 @@ async def _plan(service: Service, command: RunCommand, runs: dict[str, Instrumen
 
     graph, drafts = Blob.of(strategy), []
     for run_id, instrument in runs.items():
-        await _require_price(service.store, instrument, instants[run_id] or now)
+        await require_price(service.store, instrument, instants[run_id] or now)
         request = RunRequested(
             run_id=run_id,
             instruments=(instrument,),
@@ -79,25 +75,3 @@ def _instant(instrument: Instrument, day: date | None, now: datetime) -> datetim
     if day and day > today:
         raise BadInput("future_date", f"{day} is in the future in {home.zone}; use {today} or an earlier date.")
     return home.end_of(day) if day and day < today else None
-
-
-async def _require_price(store: Store, instrument: Instrument, as_of: datetime) -> None:
-    """The last session to close must have its bar. An older price would pass for the current one."""
-    symbol, home = instrument.symbol, market_of(instrument)
-    session = calendar_of(home).last_closed(as_of)
-    if await market.bars(store, symbol, as_of, session.opens_at):
-        return
-    try:
-        async with asyncio.timeout(INGEST_WAIT_S):
-            days = (as_of - session.opens_at + timedelta(days=1)).days
-            await request_data(store, new_id(None), as_of, (Need(symbol=symbol, kind="bars", days=days),))
-    except TimeoutError:
-        raise Unreachable("ingest_unreachable", "Ingest does not answer; see `tradetape logs ingest`.") from None
-    if await market.bars(store, symbol, as_of, session.opens_at):
-        return
-    if (stored := await market.span(store, symbol, "bars")) is None:
-        remedy = "check the spelling against `tradetape data list`, or add bars with `tradetape data import`"
-        raise BadInput("unknown_symbol", f"There are no prices for {symbol}; {remedy}.")
-    first, last = (home.day_of(instant) for instant in stored)
-    remedy = f"choose another --date from {first} to {last}, or add bars with `tradetape data import`"
-    raise BadInput("no_data", f"{symbol} has no bar for the session of {session.day}; {remedy}.")

@@ -46,7 +46,7 @@ def create_app() -> App:
         help="Record, replay and paper-trade LLM trading agents. Research only; not investment advice.",
         help_format="plaintext",
         version=tradetape.__version__,
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), show_default=False),
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )

@@ -13,7 +13,7 @@ from cyclopts import App
 from tradetape.errors import BadInput, Problem, TooLarge
 from tradetape.events.market import Kind
 from tradetape.market.markets import resolve
-from tradetape.wire import MAX_UPLOAD_BYTES, ImportView
+from tradetape.wire.data import MAX_UPLOAD_BYTES, ImportView
 from tradetape_services.cli.connect import connect
 from tradetape_services.cli.output import Json, labelled, say, show, show_json, show_table
 

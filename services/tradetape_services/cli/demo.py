@@ -1,6 +1,6 @@
 """`tradetape demo`."""
 
-from tradetape.wire import RunCommand
+from tradetape.wire.runs import RunCommand
 from tradetape_services.cli.connect import connect
 from tradetape_services.cli.output import Json, say, show
 from tradetape_services.cli.run import attend

@@ -5,7 +5,7 @@ from pathlib import Path
 from tradetape.client import Client
 from tradetape.errors import BadInput
 from tradetape.views.runs import RunView
-from tradetape.wire import RunCommand
+from tradetape.wire.runs import RunCommand
 from tradetape_services.cli.connect import connect
 from tradetape_services.cli.output import Json, complain, say, show_json
 from tradetape_services.cli.progress import watch
@@ -31,7 +31,7 @@ def run(
     Args:
         symbols: One run starts for each.
         date: Agents know only what was known at the end of this day, written as 2025-04-08. Default: now.
-        strategy: committee, single, or a .toml file.
+        strategy: committee (the default), single, or a .toml file.
         model: rules, or custom:NAME for the server at CUSTOM_BASE_URL. Default: rules.
         deep_model: The model of the managers. Default: the same as --model.
         analysts: Some of market,sentiment,news,fundamentals. Default: all.

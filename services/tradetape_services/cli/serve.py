@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tradetape import settings
 from tradetape.errors import BadInput
-from tradetape.wire import SERVICES
+from tradetape.wire.record import SERVICES
 from tradetape_services.cli.output import say
 
 

@@ -12,7 +12,7 @@ from cyclopts import Parameter, validators
 
 from tradetape.errors import BadInput, Unreachable
 from tradetape.settings import setting
-from tradetape.wire import SERVICES, StackStatus
+from tradetape.wire.record import SERVICES, StackStatus
 from tradetape_services.cli.connect import remote
 from tradetape_services.cli.output import Json, say, show, show_json, show_table
 from tradetape_services.stack import control

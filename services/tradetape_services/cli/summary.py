@@ -18,10 +18,9 @@ def show_run(view: RunView) -> None:
 def _facts(view: RunView) -> Iterator[tuple[str, str]]:
     levels = {"entry": view.entry, "stop": view.stop, "target": view.target}
     plan = [f"{name} {price}" for name, price in levels.items() if price]
-    if view.horizon:
-        plan.append(f"horizon {view.horizon} bars")
+    horizon = [f"horizon {view.horizon} bars"] if view.horizon else []
     if plan:
-        yield "Plan", ", ".join(plan)
+        yield "Plan", ", ".join(plan + horizon)
     if view.trade and view.status == "finished":
         yield from _trade(view.trade)
     for flag in view.flags:

@@ -8,8 +8,8 @@ from tradetape.errors import Unauthorized
 from tradetape.market import calendars
 from tradetape.runtime import Service
 from tradetape.store import tokens
-from tradetape.strategies.interpreter import Brief
-from tradetape.wire import BriefRequest, CallRequest, CallResult
+from tradetape.strategies.queries import Brief
+from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult
 from tradetape_services.gateway import briefs, choosing
 from tradetape_services.gateway.calls import Calls
 from tradetape_services.gateway.pinned import Pinned, PinnedRuns

@@ -21,7 +21,7 @@ from tradetape.models.base import Incoming, ModelError
 from tradetape.models.providers import RULES, endpoint
 from tradetape.runtime import outlast
 from tradetape.store import Store
-from tradetape.wire import CallRequest, CallResult
+from tradetape.wire.gateway import CallRequest, CallResult
 from tradetape_services.gateway.live import live_text
 from tradetape_services.gateway.pinned import Pinned
 

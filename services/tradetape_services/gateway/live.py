@@ -7,7 +7,7 @@ from itertools import count
 
 from tradetape.bus import Bus
 from tradetape.events.calls import CallKey
-from tradetape.wire import LiveText
+from tradetape.wire.runs import LiveText
 
 BATCH_S = 0.1
 

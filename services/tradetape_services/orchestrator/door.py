@@ -11,9 +11,9 @@ from tradetape.events import Blob
 from tradetape.events.calls import CallKey, Prompt, Reply
 from tradetape.events.runs import AgentAbstained, AgentConcluded, RunFlagged, on_run
 from tradetape.store import Store
-from tradetape.strategies.graph import BriefBlock
-from tradetape.strategies.interpreter import Answer, Brief, RunError
-from tradetape.wire import BriefRequest, CallRequest, CallResult
+from tradetape.strategies.interpreter import Answer, RunError
+from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult
 
 T = TypeVar("T")
 

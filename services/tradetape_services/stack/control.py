@@ -10,7 +10,7 @@ from contextlib import suppress
 from tradetape.client import Client
 from tradetape.errors import Problem, Unreachable
 from tradetape.models.providers import VARIABLES
-from tradetape.wire import SERVICES, ServiceStatus, StackStatus
+from tradetape.wire.record import SERVICES, ServiceStatus, StackStatus
 from tradetape_services.stack import binaries, plan
 from tradetape_services.stack.binaries import SERVERS
 from tradetape_services.stack.home import Home

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from tradetape.errors import Problem
-from tradetape.wire import StackStatus
+from tradetape.wire.record import StackStatus
 from tradetape_services.stack import binaries
 from tradetape_services.stack.binaries import SERVERS, Server
 from tradetape_services.stack.home import Home

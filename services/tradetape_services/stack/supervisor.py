@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tradetape.errors import Problem, Unreachable
 from tradetape.store import migrations
-from tradetape.wire import SERVICES
+from tradetape.wire.record import SERVICES
 from tradetape_services.stack import binaries, plan, processes
 from tradetape_services.stack.binaries import NATS, POSTGRES, TEMPORAL
 from tradetape_services.stack.home import Home, State
@@ -88,7 +88,7 @@ class Supervisor:
             "orchestrator": {"TRADETAPE_GATEWAY_URL": f"http://{addresses['gateway']}"},
         }
         for name in SERVICES:
-            home.merge_settings(name, urls | particular.get(name, {}))
+            home.merge_settings(name, urls | {"TRADETAPE_CONFIG_DIR": str(home.path)} | particular.get(name, {}))
             self._add(plan.service(home, name))
 
     def _await_postgres(self, url: str) -> None:

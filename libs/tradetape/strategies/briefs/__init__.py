@@ -6,8 +6,7 @@ from tradetape.strategies.briefs.fundamentals import fundamentals
 from tradetape.strategies.briefs.news import news, sentiment
 from tradetape.strategies.briefs.prices import identity, levels, market
 from tradetape.strategies.briefs.snapshot import Snapshot
-from tradetape.strategies.graph import BriefBlock, BriefName
-from tradetape.strategies.interpreter import Brief
+from tradetape.strategies.queries import Brief, BriefBlock, BriefName
 
 __all__ = ["Snapshot", "render"]
 

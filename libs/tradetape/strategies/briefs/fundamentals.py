@@ -9,8 +9,7 @@ from tradetape.strategies.briefs import periods
 from tradetape.strategies.briefs.adjusting import split_ratio
 from tradetape.strategies.briefs.periods import Quarter
 from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures, table
-from tradetape.strategies.graph import BriefBlock
-from tradetape.strategies.interpreter import Brief
+from tradetape.strategies.queries import Brief, BriefBlock
 
 SHOWN_QUARTERS = 5
 _COLUMNS = {

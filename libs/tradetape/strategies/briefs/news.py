@@ -8,9 +8,8 @@ from typing import Literal
 
 from tradetape.events.market import Article
 from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures, quoted
-from tradetape.strategies.graph import BriefBlock
-from tradetape.strategies.interpreter import Brief
 from tradetape.strategies.needs import SENTIMENT_BASELINE_WINDOWS
+from tradetape.strategies.queries import Brief, BriefBlock
 
 Tone = Literal["positive", "negative", "neutral"]
 

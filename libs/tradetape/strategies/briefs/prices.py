@@ -9,8 +9,7 @@ import talib
 from tradetape.events.market import Bar, Dividend, Profile, Split
 from tradetape.strategies.briefs.adjusting import Floats, Series, adjusted
 from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures, price, quoted, table
-from tradetape.strategies.graph import BriefBlock
-from tradetape.strategies.interpreter import Brief
+from tradetape.strategies.queries import Brief, BriefBlock
 
 RECENT_BARS = 10
 

@@ -9,9 +9,9 @@ from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from tradetape.events.data import Supply
+from tradetape.events.instrument import Instrument
 from tradetape.events.market import Datum, Kind
-from tradetape.events.values import Instrument
-from tradetape.strategies.interpreter import Brief
+from tradetape.strategies.queries import Brief
 
 D = TypeVar("D", bound=Datum)
 

@@ -1,0 +1,100 @@
+"""Requests, pages and event streams, with every failure turned into a Problem."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+import httpx
+import msgspec
+from httpx_sse import EventSource, ServerSentEvent
+
+from tradetape.errors import BadInput, Unreachable, problem_for
+from tradetape.wire.problems import ProblemDocument
+
+T = TypeVar("T")
+
+# How long a stream waits for an API that was there a moment ago, and may be restarting.
+RECONNECT_S = 60.0
+
+
+class Transport:
+    def __init__(self, url: str, token: str) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise BadInput("bad_url", f"{url!r} is not an address; write it as http://host:port.")
+        self.url = url.rstrip("/")
+        self._http = httpx.Client(
+            base_url=f"{self.url}/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=httpx.Timeout(120, connect=5),
+            # Loading the trust store is a tenth of a short command's time, and plain HTTP has no use for it.
+            verify=url.startswith("https://"),
+            # A proxy from the environment must not get the token of a stack on this machine.
+            trust_env=not url.startswith("http://127.0.0.1"),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def _call(self, method: str, path: str, result: type[T], **options: Any) -> T:
+        with self._reaching():
+            return decode(_checked(self._http.request(method, path, **options)).content, result)
+
+    def _pages(self, path: str, page: type[list[Any]], **filters: object) -> Iterator[Any]:
+        before = None
+        while rows := self._call("GET", path, page, params=given(before=before, **filters)):
+            yield from rows
+            before = rows[-1].position
+
+    def _stream(self, path: str, **params: Any) -> Iterator[ServerSentEvent]:
+        """Resumes from the last event after a dropped connection, so nothing is lost or repeated."""
+        headers: dict[str, str] = {}
+        was_connected, lost_at = False, None
+        while True:
+            try:
+                with self._reaching(), self._http.stream("GET", path, params=params, headers=headers) as response:
+                    source = EventSource(_checked(response))
+                    was_connected, lost_at = True, None
+                    for event in source.iter_sse():
+                        if event.event == "end":
+                            return
+                        if event.id:
+                            headers["Last-Event-ID"] = event.id
+                        if event.data:
+                            yield event
+            except Unreachable:
+                lost_at = lost_at or time.monotonic()
+                if not was_connected or time.monotonic() - lost_at > RECONNECT_S:
+                    raise
+            time.sleep(0.25)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.TransportError as error:
+            remedy = "check `tradetape status` and TRADETAPE_API_URL"
+            message = f"The API at {self.url} does not answer ({type(error).__name__}); {remedy}."
+            raise Unreachable("api_unreachable", message) from None
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if response.is_success:
+        return response
+    problem = decode(response.read(), ProblemDocument)
+    raise problem_for(problem.status, problem.code, problem.detail)
+
+
+def decode(content: bytes | str, result: type[T]) -> T:
+    try:
+        return msgspec.json.decode(content, type=result)
+    except msgspec.DecodeError:
+        message = "The answer did not come from this release's API; check TRADETAPE_API_URL and any proxy."
+        raise Unreachable("api_unreachable", message) from None
