@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+
+.PHONY: demo test check install bench proto lock
+
+demo: .venv/.installed
+	$(BIN)/tradetape demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+check: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python proto/generate.py --check
+
+install: .venv/.installed
+
+bench: .venv/.dev
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+proto: .venv/.dev
+	$(BIN)/python proto/generate.py
+
+lock:
+	uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+		--output-file requirements.lock
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed; run make PYTHON=python3.11")'
+	@$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.installed: pyproject.toml requirements.lock | $(BIN)/python
+	@echo "Installing tradetape into .venv"
+	@$(PIP) --editable .
+	@$(BIN)/python -m compileall -q libs services
+	@touch $@
+
+.venv/.dev: .venv/.installed
+	@echo "Installing the test tools"
+	@$(PIP) --editable '.[dev]'
+	@touch $@
