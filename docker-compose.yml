@@ -1,0 +1,137 @@
+# The same services as `tradetape up`, one to a container. Passwords are generated on the first start, and
+# each container mounts only those that it needs. Only the API is published, and only on loopback.
+name: tradetape
+
+x-image: &image
+  image: tradetape:local
+  pull_policy: never
+
+x-service: &service
+  <<: *image
+  restart: unless-stopped
+  init: true
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    nats: {condition: service_started}
+  volumes: ["services-secrets:/secrets/services:ro", "./deploy/config:/config:ro"]
+  environment: &settings
+    TRADETAPE_SETTINGS_FILE: /secrets/services/settings.env
+    TRADETAPE_CONFIG_DIR: /config
+
+services:
+  provision:
+    <<: *image
+    pull_policy: build
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    command: [tradetape, provision, /secrets, --postgres, "postgres:5432", --nats, "nats:4222"]
+    volumes:
+      - owner-secrets:/secrets/owner
+      - postgres-secrets:/secrets/postgres
+      - nats-secrets:/secrets/nats
+      - api-secrets:/secrets/api
+      - services-secrets:/secrets/services
+
+  postgres:
+    image: postgres:18.6
+    restart: unless-stopped
+    depends_on: &provisioned
+      provision: {condition: service_completed_successfully}
+    environment:
+      POSTGRES_USER: tradetape
+      POSTGRES_DB: tradetape
+      POSTGRES_PASSWORD_FILE: /secrets/postgres/password
+    volumes: ["postgres-secrets:/secrets/postgres:ro", "record:/var/lib/postgresql"]
+    healthcheck:
+      # Over TCP, as the image's first-start server listens only on a socket.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, tradetape]
+      interval: 2s
+      retries: 60
+
+  # Neither NATS nor Temporal has a volume: both may lose their state without harm.
+  nats:
+    image: nats:2.15.1
+    restart: unless-stopped
+    depends_on: *provisioned
+    command: [--config, /secrets/nats/authorization.conf, --addr, 0.0.0.0, --port, "4222", --jetstream, --store_dir, jetstream]
+    volumes: ["nats-secrets:/secrets/nats:ro"]
+
+  temporal:
+    image: temporalio/temporal:1.7.0
+    restart: unless-stopped
+    command: [server, start-dev, --headless, --log-level, error, --ip, 0.0.0.0, --port, "7233"]
+    environment:
+      TEMPORAL_VERSION_CHECK_DISABLED: "1"
+
+  migrate:
+    <<: *image
+    command: [tradetape, migrate]
+    depends_on:
+      postgres: {condition: service_healthy}
+    volumes: ["owner-secrets:/secrets/owner:ro"]
+    environment:
+      TRADETAPE_SETTINGS_FILE: /secrets/owner/settings.env
+
+  api:
+    <<: *service
+    command: [tradetape, serve, api]
+    ports: ["127.0.0.1:${TRADETAPE_PORT:-8400}:8400"]
+    volumes: ["api-secrets:/secrets/api:ro", "./deploy/config:/config:ro"]
+    environment:
+      <<: *settings
+      TRADETAPE_SETTINGS_FILE: /secrets/api/settings.env
+      TRADETAPE_API_LISTEN: 0.0.0.0:8400
+      # For `docker compose exec api tradetape ...`, and for the check below.
+      TRADETAPE_API_URL: http://127.0.0.1:8400
+    healthcheck:
+      test: [CMD, tradetape, status]
+      interval: 30s
+      start_period: 2m
+      start_interval: 2s
+
+  gateway:
+    <<: *service
+    command: [tradetape, serve, gateway]
+    environment:
+      <<: *settings
+      TRADETAPE_GATEWAY_LISTEN: 0.0.0.0:8401
+      # A name with no value is taken from .env or the shell, where it is set.
+      TRADETAPE_OFFLINE:
+      CUSTOM_BASE_URL:
+      CUSTOM_API_KEY:
+
+  ingest:
+    <<: *service
+    command: [tradetape, serve, ingest]
+    environment:
+      <<: *settings
+      TRADETAPE_OFFLINE:
+
+  orchestrator:
+    <<: *service
+    command: [tradetape, serve, orchestrator]
+    environment:
+      <<: *settings
+      TRADETAPE_TEMPORAL_ADDRESS: temporal:7233
+      TRADETAPE_GATEWAY_URL: http://gateway:8401
+
+  risk: {<<: *service, command: [tradetape, serve, risk]}
+  execution: {<<: *service, command: [tradetape, serve, execution]}
+  review: {<<: *service, command: [tradetape, serve, review]}
+  relay: {<<: *service, command: [tradetape, serve, relay]}
+  projector: {<<: *service, command: [tradetape, serve, projector]}
+
+  address:
+    <<: *image
+    depends_on:
+      api: {condition: service_healthy}
+    command:
+      - echo
+      - "tradetape is up at http://127.0.0.1:${TRADETAPE_PORT:-8400}. For its token: docker compose exec api tradetape token"
+
+volumes:
+  record:
+  owner-secrets:
+  postgres-secrets:
+  nats-secrets:
+  api-secrets:
+  services-secrets:
