@@ -1,0 +1,86 @@
+"""Fixtures for real servers. One stack serves the whole session; tests that damage a stack start their own."""
+
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from psycopg import sql
+
+from tests.fakes.models import FakeModels
+from tests.support.containers import containers_if_docker_answers
+from tests.support.stack import Stack, clean_environment
+from tradetape.store import Store, migrations
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# A developer's own keys and stack must be out of every test's reach.
+_clean = clean_environment()
+os.environ.clear()
+os.environ.update(_clean)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("real market data cannot be redistributed; set TEST_DATA to a folder that holds it")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model_server():
+    with FakeModels() as server:
+        yield server
+
+
+@pytest.fixture
+def models(model_server):
+    """The fake model server, with its script and its list of requests as new."""
+    model_server.reset()
+    yield model_server
+    model_server.reset()
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory, model_server):
+    with (
+        containers_if_docker_answers() as servers,
+        Stack(tmp_path_factory.mktemp("home"), servers | model_server.settings()) as stack,
+    ):
+        yield stack
+
+
+@pytest.fixture
+def api(stack):
+    with stack.client() as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def stockbench(stack, shared_data):
+    """The session's stack, with StockBench imported."""
+    stack.cli("data", "import", shared_data / "stockbench.tar.xz")
+    return stack
+
+
+@pytest.fixture
+def database(stack):
+    """The owner's URL of an empty, migrated database that no service uses."""
+    name = f"test_{uuid.uuid4().hex}"
+    url = stack.database_url(name)
+    migrations.create_database(url)
+    migrations.migrate(url)
+    yield url
+    with migrations.connect(stack.database_url(), autocommit=True) as connection:
+        connection.execute(sql.SQL("drop database {} with (force)").format(sql.Identifier(name)))
+
+
+@pytest.fixture
+async def store(database):
+    async with Store.open(database) as store:
+        yield store
