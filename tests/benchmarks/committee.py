@@ -30,6 +30,4 @@ def report(label, work):
         began = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - began)
-    print(
-        f"{label}: median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s of {RUNS} (target {TARGET_S})"
-    )
+    print(f"{label}: median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s of {RUNS}")
