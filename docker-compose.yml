@@ -96,8 +96,34 @@ services:
       TRADETAPE_GATEWAY_LISTEN: 0.0.0.0:8401
       # A name with no value is taken from .env or the shell, where it is set.
       TRADETAPE_OFFLINE:
-      CUSTOM_BASE_URL:
+      DEEPSEEK_API_KEY:
+      DEEPSEEK_BASE_URL:
+      OPENAI_API_KEY:
+      OPENAI_BASE_URL:
+      ANTHROPIC_API_KEY:
+      ANTHROPIC_BASE_URL:
+      GOOGLE_API_KEY:
+      GEMINI_API_KEY:
+      GOOGLE_BASE_URL:
+      XAI_API_KEY:
+      XAI_BASE_URL:
+      DASHSCOPE_API_KEY:
+      QWEN_BASE_URL:
+      ZHIPU_API_KEY:
+      GLM_BASE_URL:
+      MINIMAX_API_KEY:
+      MINIMAX_BASE_URL:
+      MISTRAL_API_KEY:
+      MISTRAL_BASE_URL:
+      MOONSHOT_API_KEY:
+      KIMI_BASE_URL:
+      GROQ_API_KEY:
+      GROQ_BASE_URL:
+      OPENROUTER_API_KEY:
+      OPENROUTER_BASE_URL:
+      OLLAMA_BASE_URL:
       CUSTOM_API_KEY:
+      CUSTOM_BASE_URL:
 
   ingest:
     <<: *service

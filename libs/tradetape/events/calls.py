@@ -1,5 +1,7 @@
 """Model calls. The tape holds each attempt whole; the tokens in between travel only on the live stream."""
 
+import re
+from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -8,11 +10,50 @@ from msgspec import Struct
 from tradetape.events.envelope import BlobRef, Event, event
 from tradetape.events.values import Failure
 
+Purpose = Literal["run", "grid", "session"]
+# How a provider is asked for JSON, from the strictest way down to the prompt's words alone.
+Route = Literal["json_schema", "json_object", "prompt"]
+# Ways in which a request was changed so that a model could take it.
+Adaptation = Literal["no_tools", "trimmed"]
+
+_SNAPSHOT = re.compile(r"[-@](?:\d{4}-?\d\d-?\d\d|\d{3})$")
+
+
+def family(name: str) -> str:
+    """A model's name without its vendor's folder or its snapshot's date."""
+    return _SNAPSHOT.sub("", name.rpartition("/")[2].lower().removesuffix(":latest"))
+
+
+# The next five make up the request hash. They omit defaults, so that a new optional field changes no old hash.
+
+
+class Tool(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ToolCall(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    name: str
+    # As the model wrote them, which need not be JSON.
+    arguments: str
+
+
+class Native(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A turn in its provider's own form. Signed reasoning must go back untouched, and only to that model."""
+
+    model: str
+    json: str
+
 
 class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    # Defaults are omitted here and in Prompt, so that a new optional field changes no old request hash.
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    native: Native | None = None
+    # For a tool's result: the call that it answers.
+    answers: ToolCall | None = None
 
 
 class Prompt(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -20,6 +61,7 @@ class Prompt(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     messages: tuple[Message, ...]
     schema: dict[str, Any] | None = None
+    tools: tuple[Tool, ...] = ()
 
 
 class CallKey(Struct, frozen=True, kw_only=True):
@@ -37,6 +79,8 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str
     reasoning: str = ""
     truncated: bool = False
+    tool_calls: tuple[ToolCall, ...] = ()
+    native: Native | None = None
 
 
 class Usage(Struct, frozen=True, kw_only=True):
@@ -48,10 +92,28 @@ class Usage(Struct, frozen=True, kw_only=True):
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
 
+    @property
+    def is_possible(self) -> bool:
+        """Counts that cannot all be true are no better than none."""
+        counts = (self.output_tokens, self.cache_read_tokens, self.cache_write_tokens, self.reasoning_tokens)
+        uncached = self.input_tokens - self.cache_read_tokens - self.cache_write_tokens
+        return all(0 <= count < 2**31 for count in (uncached, *counts)) and self.input_tokens > 0
+
+
+class Charge(Struct, frozen=True, kw_only=True):
+    """What counts against budgets: dollars for a model with a price, and tokens for one without."""
+
+    usd: Decimal = Decimal(0)
+    tokens: int = 0
+
 
 @event("call.started")
 class CallStarted(Event, frozen=True, kw_only=True):
-    """Committed before anything is sent. Each message is its own blob, so shared ones are stored once."""
+    """Committed, with its worst case reserved, before anything is sent.
+
+    `request_hash` covers what the agent asked, and the blobs hold what was sent after any `adaptations`.
+    Each message is its own blob, so shared ones are stored once.
+    """
 
     call: CallKey
     attempt: int
@@ -59,6 +121,17 @@ class CallStarted(Event, frozen=True, kw_only=True):
     request_hash: str
     messages: tuple[BlobRef, ...]
     schema: BlobRef | None
+    tools: BlobRef | None
+    route: Route | None
+    max_output_tokens: int
+    adaptations: tuple[Adaptation, ...]
+    reserved: Charge
+    # The budgets that the attempt counts against, such as "run:ID" and "day:2025-04-08".
+    scopes: tuple[str, ...]
+    day: date
+    purpose: Purpose
+    # The gateway process that makes the attempt. Once that is gone, an open attempt is lost.
+    sender: str
 
 
 @event("call.completed")
@@ -68,23 +141,45 @@ class CallCompleted(Event, frozen=True, kw_only=True):
     request_hash: str
     model: str
     served_model: str | None
+    # The provider's name for the build, where it gives one. An alias can move while its name stays.
+    served_build: str | None
+    # The last day that the served model can have been trained on, where that is known.
+    cutoff: date | None
     reply: BlobRef
+    truncated: bool
     # Null when the server did not say, or the model has no price: unknown is not zero.
     usage: Usage | None
     cost_usd: Decimal | None
+    # The true figure where it is known, and otherwise the whole reservation.
+    charged: Charge
     first_token_ms: int | None
     duration_ms: int
+    # For a fork: the run that paid for this reply.
+    reused_from: str | None = None
 
 
 @event("call.failed")
 class CallFailed(Event, frozen=True, kw_only=True):
-    """An attempt ended without a reply. `final` says that no other attempt follows."""
+    """An attempt ended without a reply. After `wait_ms` the next goes to `next_model`, unless that is null."""
 
     call: CallKey
     attempt: int
     request_hash: str
     model: str
     failure: Failure
-    final: bool
+    next_model: str | None
+    wait_ms: int
     partial: BlobRef | None
-    duration_ms: int
+    usage: Usage | None
+    cost_usd: Decimal | None
+    charged: Charge
+    duration_ms: int | None
+
+
+@event("budget.set")
+class BudgetSet(Event, frozen=True, kw_only=True):
+    """A person set a cap: for every day with the scope "day", or else for one grid. Null leaves a cap as it is."""
+
+    scope: str
+    usd: Decimal | None
+    tokens: int | None

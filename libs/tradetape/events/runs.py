@@ -1,9 +1,12 @@
 """The life of a run, on the stream `run-<id>`."""
 
 from datetime import date
+from decimal import Decimal
+from typing import Literal
 
 from msgspec import Struct
 
+from tradetape.events.calls import Purpose, ToolCall
 from tradetape.events.data import DataState, Supply
 from tradetape.events.envelope import Blob, BlobRef, Draft, Event, Instant, derive_id, event
 from tradetape.events.instrument import Instrument
@@ -30,8 +33,30 @@ class Agent(Struct, frozen=True, kw_only=True):
     rounds: int = 1
 
 
-class ModelChoice(Struct, frozen=True, kw_only=True):
+class ModelChoice(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How one agent is served. What is null is left to the provider's default."""
+
     model: str
+    effort: str | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    max_output_tokens: int | None = None
+    deadline_s: float | None = None
+    fallbacks: tuple[str, ...] = ()
+
+
+class Parent(Struct, frozen=True, kw_only=True):
+    """A fork keeps its parent's data, and reuses each reply to the same prompt unless its agent is `fresh`."""
+
+    run_id: str
+    fresh: tuple[str, ...]
+
+
+class Repeats(Struct, frozen=True, kw_only=True):
+    """Independent runs of one question. With a `quorum`, one order follows if so many of them agree."""
+
+    run_ids: tuple[str, ...]
+    quorum: int | None
 
 
 @event("run.requested")
@@ -44,12 +69,22 @@ class RunRequested(Event, frozen=True, kw_only=True):
     # Null for a run dated now, whose instant is fixed when its data is pinned.
     as_of: Instant | None
     strategy: str
+    variants: tuple[str, ...]
     graph: BlobRef
     agents: tuple[Agent, ...]
+    # By agent.
     models: dict[str, ModelChoice]
     trade: bool
-    command_hash: str
+    budget_usd: Decimal | None
+    # The command as it was given, from which the run can be made again with a change.
+    command: BlobRef
+    # Of the request that made this run, which for a fork is not `command`. It tells a retry from a misused key.
+    request_hash: str
     release: str
+    purpose: Purpose = "run"
+    grid_id: str | None = None
+    parent: Parent | None = None
+    repeats: Repeats | None = None
 
 
 @event("run.started")
@@ -63,11 +98,12 @@ class RunStarted(Event, frozen=True, kw_only=True):
 
 @event("data.read")
 class DataRead(Event, frozen=True, kw_only=True):
-    """A brief, exactly as it was handed to a block."""
+    """A brief exactly as it was handed over: to a block, or to an agent that asked with a `tool`."""
 
     block: str
     state: DataState
     brief: BlobRef
+    tool: ToolCall | None = None
 
 
 @event("agent.concluded")
@@ -115,3 +151,42 @@ class RunFinished(Event, frozen=True, kw_only=True):
 class RunFailed(Event, frozen=True, kw_only=True):
     failure: Failure
     agent: str | None = None
+
+
+@event("run.paused")
+class RunPaused(Event, frozen=True, kw_only=True):
+    """A budget has no room for the next call. All that was paid for is kept."""
+
+    failure: Failure
+    budget: Literal["run", "grid", "day", "tokens"]
+    # A run budget that should see the run to its end.
+    suggested_usd: Decimal | None
+
+
+@event("run.resumed")
+class RunResumed(Event, frozen=True, kw_only=True):
+    """`past_daily_budget` is a person's consent that this run's own budget stands in for the day's."""
+
+    budget_usd: Decimal | None
+    past_daily_budget: bool
+
+
+@event("run.cancelled")
+class RunCancelled(Event, frozen=True, kw_only=True):
+    pass
+
+
+@event("run.tallied")
+class RunTallied(Event, frozen=True, kw_only=True):
+    """How far a run and its repeats agree. A run with no decision counts in `runs` and agrees with none."""
+
+    runs: int
+    ratings: dict[Rating, int]
+    # Null where two ratings tie, or there is none.
+    rating: Rating | None
+    agreeing: int
+    # The share of all pairs of runs that gave the same rating.
+    agreeing_pairs: float
+    quorum: int | None
+    # The run whose decision went to the risk gate.
+    traded_run_id: str | None

@@ -1,1 +1,1 @@
-"""Language models behind one interface. Only the gateway uses them."""
+"""Language models behind one interface: where they are, how they are spoken to, and what they cost."""

@@ -1,21 +1,159 @@
-"""From `provider:name` to a server and its key. Light enough for the CLI to import."""
+"""From `provider:name` to a server and its key. A provider that speaks a known dialect is one row here.
 
+This module is light enough for the CLI to import.
+"""
+
+import re
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from tradetape import settings
 from tradetape.errors import BadInput
+from tradetape.events.calls import Route
 
 RULES = "rules"
+_MODEL_ID = re.compile(r"[\w@][\w.:/@+=-]{0,199}", re.A)
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    base_url: str | None
+    # The first of these that is set holds the key.
+    key_variables: tuple[str, ...]
+    dialect: Literal["openai", "anthropic", "google"] = "openai"
+    needs_key: bool = True
+    # The provider's id in genai-prices.
+    prices: str | None = None
+    route: Route = "json_schema"
+    # Reasoning counts against this limit, so it is well above the length of any answer.
+    max_output_tokens: int = 8192
+    # The quick and the deep model that the provider's bare name stands for.
+    defaults: tuple[str, str] | None = None
+    probe_path: str = "/models"
+    # The rest are habits within the OpenAI dialect. A field that is None is never sent.
+    limit_field: str = "max_tokens"
+    seed_field: str | None = "seed"
+    takes_temperature: bool = True
+    takes_stream_options: bool = True
+    reasoning_is_extra: bool = False
+    wants_reasoning_back: bool = False
+    effort_style: Literal["field", "thinking", "switch", "object"] = "field"
+    always: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def url_variable(self) -> str:
+        return f"{self.name.upper()}_BASE_URL"
+
+    @property
+    def is_configured(self) -> bool:
+        return any(map(settings.setting, self.key_variables if self.needs_key else [self.url_variable]))
+
+
+_ROWS = (
+    Provider(
+        "deepseek",
+        "https://api.deepseek.com",
+        ("DEEPSEEK_API_KEY",),
+        prices="deepseek",
+        route="json_object",
+        max_output_tokens=16384,
+        defaults=("deepseek-flash", "deepseek-v4-pro"),
+        seed_field=None,
+        wants_reasoning_back=True,
+        effort_style="thinking",
+    ),
+    Provider(
+        "openai", "https://api.openai.com/v1", ("OPENAI_API_KEY",), prices="openai", limit_field="max_completion_tokens"
+    ),
+    Provider(
+        "anthropic",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY",),
+        dialect="anthropic",
+        prices="anthropic",
+        seed_field=None,
+    ),
+    Provider(
+        "google",
+        "https://generativelanguage.googleapis.com/v1beta",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        dialect="google",
+        prices="google",
+    ),
+    Provider(
+        "xai",
+        "https://api.x.ai/v1",
+        ("XAI_API_KEY",),
+        prices="x-ai",
+        limit_field="max_completion_tokens",
+        reasoning_is_extra=True,
+    ),
+    Provider(
+        "qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", ("DASHSCOPE_API_KEY",), effort_style="switch"
+    ),
+    Provider(
+        "glm",
+        "https://api.z.ai/api/paas/v4",
+        ("ZHIPU_API_KEY",),
+        prices="zai",
+        route="json_object",
+        seed_field=None,
+        wants_reasoning_back=True,
+        effort_style="thinking",
+    ),
+    Provider(
+        "minimax",
+        "https://api.minimax.io/v1",
+        ("MINIMAX_API_KEY",),
+        prices="minimax",
+        route="prompt",
+        seed_field=None,
+        always={"reasoning_split": True},
+    ),
+    Provider(
+        "mistral",
+        "https://api.mistral.ai/v1",
+        ("MISTRAL_API_KEY",),
+        prices="mistral",
+        seed_field="random_seed",
+        takes_stream_options=False,
+    ),
+    Provider(
+        "kimi",
+        "https://api.moonshot.ai/v1",
+        ("MOONSHOT_API_KEY",),
+        prices="moonshotai",
+        max_output_tokens=16384,
+        seed_field=None,
+        takes_temperature=False,
+        wants_reasoning_back=True,
+    ),
+    Provider("groq", "https://api.groq.com/openai/v1", ("GROQ_API_KEY",), prices="groq", max_output_tokens=4096),
+    Provider(
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        ("OPENROUTER_API_KEY",),
+        prices="openrouter",
+        # Its list of models is public, and so says nothing about a key.
+        probe_path="/key",
+        effort_style="object",
+    ),
+    Provider("ollama", "http://localhost:11434/v1", (), needs_key=False, max_output_tokens=4096),
+    Provider("custom", None, ("CUSTOM_API_KEY",), needs_key=False, max_output_tokens=4096),
+)
+PROVIDERS = {row.name: row for row in _ROWS}
+_ALIASES = {"gemini": "google", "grok": "xai", "moonshot": "kimi", "zhipu": "glm", "dashscope": "qwen"}
+
 # The settings that only the gateway may hold.
-VARIABLES = ("CUSTOM_BASE_URL", "CUSTOM_API_KEY")
+VARIABLES = tuple(name for row in _ROWS for name in (*row.key_variables, row.url_variable))
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    model: str
-    name: str
+    provider: Provider
     base_url: str = field(repr=False)
     key: str | None = field(repr=False)
 
@@ -33,15 +171,52 @@ class Endpoint:
             return host == "localhost"
 
 
-def endpoint(model: str) -> Endpoint:
+def full_name(spelling: str, *, deep: bool = False) -> str:
+    """`provider:name` as the record spells it, or `rules`."""
+    prefix, _, name = spelling.strip().partition(":")
+    if prefix.lower() == RULES and not name:
+        return RULES
+    provider = PROVIDERS.get(_ALIASES.get(prefix.lower(), prefix.lower()))
+    if provider is None:
+        remedy = f"use rules, or PROVIDER:NAME with one of {', '.join(PROVIDERS)}"
+        raise BadInput("unknown_model", f"There is no model {spelling[:60]!r}; {remedy}.")
+    name = name or (provider.defaults[deep] if provider.defaults else "")
+    if not _MODEL_ID.fullmatch(name):
+        raise BadInput("unknown_model", f"{spelling[:60]!r} names no model; write it as {provider.name}:NAME.")
+    return f"{provider.name}:{name}"
+
+
+def split(model: str) -> tuple[Provider, str]:
     provider, _, name = model.partition(":")
-    if provider != "custom" or not name:
-        raise BadInput("unknown_model", f"There is no model {model!r}; use rules or custom:NAME.")
-    base_url = settings.setting("CUSTOM_BASE_URL")
-    if not base_url or not base_url.startswith(("http://", "https://")):
-        message = f"{model} needs CUSTOM_BASE_URL; set it to the server's address, such as http://127.0.0.1:8080/v1."
+    return PROVIDERS[provider], name
+
+
+def endpoint(provider: Provider) -> Endpoint:
+    """Read from the settings each time, so that a new key applies at once."""
+    key = next(filter(None, ((settings.setting(name) or "").strip() for name in provider.key_variables)), None)
+    if provider.needs_key and not key:
+        message = f"{provider.name} needs a key; add {provider.key_variables[0]} to .env."
         raise BadInput("model_not_configured", message)
-    found = Endpoint(model, name, base_url.rstrip("/"), settings.setting("CUSTOM_API_KEY"))
+    # An HTTP library would refuse such a header, and quote it in its error.
+    if key and not re.fullmatch(r"[!-~]+", key):
+        message = f"{provider.key_variables[0]} holds a space or a character that no key has; paste it again."
+        raise BadInput("model_not_configured", message)
+    found = Endpoint(provider, _base_url(provider), key)
     if settings.offline() and not found.is_local:
         raise BadInput("offline", f"{found.address} is not on this machine; set TRADETAPE_OFFLINE=0 to use it.")
     return found
+
+
+def _base_url(provider: Provider) -> str:
+    url = (settings.setting(provider.url_variable) or provider.base_url or "").strip().rstrip("/")
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        remedy = "set it to the server's address, such as http://127.0.0.1:8080/v1"
+        raise BadInput("model_not_configured", f"{provider.name} needs {provider.url_variable}; {remedy}.")
+    # Users copy these addresses with or without their version, as each vendor's own tools want them.
+    version = {"anthropic": "/v1", "google": "/v1beta", "ollama": "/v1"}.get(provider.name, "")
+    return url.removesuffix(version) + version

@@ -14,13 +14,14 @@ from typing import NamedTuple
 from tradetape.events.calls import Prompt
 from tradetape.events.values import Rating
 from tradetape.strategies.briefs.news import tone_of
+from tradetape.strategies.graph import PROBE
 
 STOP_RANGES = 2
 TARGET_RANGES = 4
 HORIZON_BARS = 20
 
 _SIGNAL = re.compile(r"^Signal (\w+): ([+-]\d\.\d\d) \((.*)\)$", re.M)
-_HEADLINE = re.compile(r'^- \d{4}-\d\d-\d\d \d\d:\d\d(?: from ".*?")?: (".*")$', re.M)
+_HEADLINE = re.compile(r'^- (?:\d{4}-\d\d-\d\d|day [+-]\d+) \d\d:\d\d(?: from ".*?")?: (".*")$', re.M)
 
 
 class Signal(NamedTuple):
@@ -29,6 +30,8 @@ class Signal(NamedTuple):
 
 
 def answer(agent: str, prompt: Prompt) -> str:
+    if agent == PROBE:
+        return "Conclusion: unknown, as rules remember nothing."
     text = "\n".join(message.content for message in prompt.messages)
     signals = {name: Signal(float(score), reason) for name, score, reason in _SIGNAL.findall(text)}
     signals |= {name: signal for name, rule in _RULES.items() if (signal := rule(text))}

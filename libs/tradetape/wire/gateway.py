@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from tradetape.events.calls import CallKey, Prompt, Reply
+from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
+from tradetape.events.runs import RunPaused
 from tradetape.events.values import Failure
 from tradetape.strategies.graph import Name
 from tradetape.strategies.queries import BriefBlock
@@ -15,11 +16,22 @@ class BriefRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     query: BriefBlock
 
 
+class ToolRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One of the tool calls in the reply to `call`."""
+
+    call: CallKey
+    number: int
+    tool: ToolCall
+
+
 class CallRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     call: CallKey
     prompt: Prompt
 
 
 class CallResult(Struct, frozen=True, kw_only=True):
+    """Holds exactly one of these."""
+
     reply: Reply | None = None
     failure: Failure | None = None
+    paused: RunPaused | None = None

@@ -1,28 +1,73 @@
 """Commands and answers about runs."""
 
+from decimal import Decimal
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from tradetape.events.calls import CallKey
+from tradetape.strategies.graph import Text
+from tradetape.strategies.variants import Language, Variant
 from tradetape.views.runs import RunView
+from tradetape.wire.models import RoleOptions, Word, require_budget
 
 MAX_SYMBOLS = 100
-Word = Annotated[str, Meta(max_length=200)]
+MAX_REPEATS = 20
+
+Roles = Annotated[dict[Word, RoleOptions], Meta(max_length=100)]
+# Each is a variant's name, or a whole variant.
+Variants = Annotated[tuple[Word | Variant, ...], Meta(max_length=8)]
+Analysts = Annotated[tuple[Word, ...], Meta(max_length=64)]
 
 
-class RunCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Starts one run for each symbol. `strategy_toml`, a whole strategy file, wins over `strategy`."""
+class ModelCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """`model` serves every agent, `deep_model` those of the deep tier, and `roles` wins over both."""
+
+    model: Word | None = None
+    deep_model: Word | None = None
+    roles: Roles = {}
+    # The most that each run may cost.
+    budget_usd: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        require_budget(self.budget_usd)
+
+    def layers(self) -> tuple[dict[str, RoleOptions], ...]:
+        return {"all": RoleOptions(model=self.model), "deep": RoleOptions(model=self.deep_model)}, self.roles
+
+
+class RunCommand(ModelCommand, frozen=True, kw_only=True):
+    """Starts `repeat` runs for each symbol. `strategy_toml`, a whole strategy file, wins over `strategy`."""
 
     symbols: Annotated[tuple[Word, ...], Meta(min_length=1, max_length=MAX_SYMBOLS)]
     date: Word | None = None
     strategy: Word = "committee"
     strategy_toml: Annotated[str, Meta(max_length=500_000)] | None = None
-    model: Word | None = None
-    deep_model: Word | None = None
-    analysts: Annotated[tuple[Word, ...], Meta(max_length=64)] | None = None
+    analysts: Analysts | None = None
     rounds: int | None = None
+    variants: Variants = ()
+    language: Language | None = None
+    repeat: Annotated[int, Meta(ge=1, le=MAX_REPEATS)] = 1
     trade: bool = False
+    # With `repeat` and `trade`: how many runs must agree for the one order. Default: a majority.
+    agree: int | None = None
+
+
+class ForkCommand(ModelCommand, frozen=True, kw_only=True):
+    """Runs `agent` and all that follows it again. The models and variants apply to those agents alone."""
+
+    agent: Word
+    prompt: Text | None = None
+    variants: Variants = ()
+    language: Language | None = None
+    trade: bool = False
+
+
+class ResumeCommand(ModelCommand, frozen=True, kw_only=True):
+    """Continues a paused run. With any other change than its budget, a new run takes over what it can."""
+
+    analysts: Analysts | None = None
+    rounds: int | None = None
 
 
 class Submitted(Struct, frozen=True, kw_only=True):

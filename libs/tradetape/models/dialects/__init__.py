@@ -1,0 +1,10 @@
+"""The three wire formats. Each turns a request into JSON and a stream into a reply, and does no I/O."""
+
+from tradetape.models.dialects.anthropic import Anthropic
+from tradetape.models.dialects.base import Dialect, Request
+from tradetape.models.dialects.google import Google
+from tradetape.models.dialects.openai import OpenAI
+
+__all__ = ["DIALECTS", "Dialect", "Request"]
+
+DIALECTS: dict[str, type[Dialect]] = {"openai": OpenAI, "anthropic": Anthropic, "google": Google}

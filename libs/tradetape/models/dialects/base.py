@@ -1,0 +1,78 @@
+"""What every dialect is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from tradetape.events.calls import Adaptation, Message, Native, Prompt, Route
+from tradetape.events.runs import ModelChoice
+from tradetape.models.failures import ModelError
+from tradetape.models.incoming import Incoming
+from tradetape.models.providers import split
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One attempt, already fitted to what its model can take."""
+
+    model: str
+    prompt: Prompt
+    options: ModelChoice
+    max_output_tokens: int
+    # None where no JSON is wanted.
+    route: Route | None
+    adaptations: tuple[Adaptation, ...] = ()
+
+
+class StreamError(Exception):
+    """An error inside a response that began with HTTP 200, with the status that it stands for."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+class Dialect(ABC):
+    """One exchange. `finished` turns true once the provider has said that the reply is whole."""
+
+    def __init__(self, request: Request, incoming: Incoming) -> None:
+        self.request = request
+        self.incoming = incoming
+        self.provider, self.name = split(request.model)
+        self.finished = False
+
+    @staticmethod
+    @abstractmethod
+    def headers(key: str | None) -> dict[str, str]: ...
+
+    @abstractmethod
+    def path(self) -> str: ...
+
+    @abstractmethod
+    def body(self) -> Json: ...
+
+    @abstractmethod
+    def read(self, data: str) -> None:
+        """Take one event of the stream."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Hand over what is only whole at the end: tool calls, and the turn in its native form."""
+
+    def keep_native(self, turn: object) -> None:
+        if self.incoming.tool_calls:
+            self.incoming.native = Native(model=self.request.model, json=msgspec.json.encode(turn).decode())
+
+    def declined(self, reason: str) -> ModelError:
+        return ModelError("declined", f"{self.request.model} declined to answer ({reason[:200]}); try another model.")
+
+
+def native_of(message: Message) -> Any:
+    return msgspec.json.decode(message.native.json) if message.native else None
+
+
+def given(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}

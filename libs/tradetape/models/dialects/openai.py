@@ -1,0 +1,214 @@
+"""Chat completions, as OpenAI and the many that follow it speak them."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tradetape.events.calls import Message, Usage
+from tradetape.models.dialects.base import Dialect, Json, Request, StreamError, given, native_of
+from tradetape.models.failures import ModelError
+from tradetape.models.incoming import Incoming
+
+
+class _Function(Struct):
+    name: str | None = None
+    # Some local servers send an object where a string belongs.
+    arguments: str | Json | None = None
+
+
+class _CallDelta(Struct):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+
+
+class _Block(Struct):
+    text: str = ""
+    thinking: list["_Block"] = []
+
+
+class _Delta(Struct):
+    content: str | list[_Block] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    reasoning_details: list[Json] | None = None
+    refusal: str | None = None
+    tool_calls: list[_CallDelta] | None = None
+
+
+class _Choice(Struct):
+    delta: _Delta | None = None
+    # From a server that ignores `stream`.
+    message: _Delta | None = None
+    finish_reason: str | None = None
+
+
+class _Details(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_cache_hit_tokens: int | None = None
+    cached_tokens: int | None = None
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+
+
+class _Groq(Struct):
+    usage: _Usage | None = None
+
+
+class _Chunk(Struct):
+    model: str | None = None
+    system_fingerprint: str | None = None
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    x_groq: _Groq | None = None
+    error: Any = None
+
+
+_CHUNK = msgspec.json.Decoder(_Chunk)
+
+
+class _Call(Struct):
+    id: str | None
+    name: str = ""
+    arguments: str = ""
+
+
+class OpenAI(Dialect):
+    def __init__(self, request: Request, incoming: Incoming) -> None:
+        super().__init__(request, incoming)
+        self._calls: dict[object, _Call] = {}
+        self._details: list[Json] = []
+        self._refusal = ""
+
+    @staticmethod
+    def headers(key: str | None) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"} if key else {}
+
+    def path(self) -> str:
+        return "/chat/completions"
+
+    def body(self) -> Json:
+        provider, prompt, options = self.provider, self.request.prompt, self.request.options
+        body = given(
+            model=self.name,
+            messages=[self._message(message) for message in prompt.messages],
+            stream=True,
+            stream_options={"include_usage": True} if provider.takes_stream_options else None,
+            temperature=options.temperature if provider.takes_temperature else None,
+            # tool_choice is never sent: reasoning models refuse a forced one, and "auto" is the default.
+            tools=[{"type": "function", "function": tool} for tool in prompt.tools] or None,
+            response_format=self._format(),
+        )
+        body[provider.limit_field] = self.request.max_output_tokens
+        if provider.seed_field and options.seed is not None:
+            body[provider.seed_field] = options.seed
+        return body | provider.always | (self._effort(options.effort) if options.effort else {})
+
+    def _message(self, message: Message) -> Json:
+        turn: Json = {"role": message.role, "content": message.content}
+        if message.answers:
+            turn["tool_call_id"] = message.answers.id
+        if message.tool_calls:
+            turn["tool_calls"] = [
+                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                for call in message.tool_calls
+            ]
+        if message.role == "assistant" and self.provider.wants_reasoning_back:
+            turn["reasoning_content"] = ""
+        return turn | (native_of(message) or {})
+
+    def _format(self) -> Json | None:
+        if self.request.route == "json_schema":
+            schema = {"name": "answer", "strict": True, "schema": self.request.prompt.schema}
+            return {"type": "json_schema", "json_schema": schema}
+        return {"type": "json_object"} if self.request.route == "json_object" else None
+
+    def _effort(self, effort: str) -> Json:
+        match self.provider.effort_style:
+            case "thinking" if effort == "none":
+                return {"thinking": {"type": "disabled"}}
+            case "thinking":
+                return {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
+            case "switch":
+                return {"enable_thinking": effort != "none"}
+            case "object":
+                return {"reasoning": {"effort": effort}}
+            case _:
+                return {"reasoning_effort": effort}
+
+    def read(self, data: str) -> None:
+        if data.strip() == "[DONE]":
+            self.finished = True
+            return
+        chunk, incoming = _CHUNK.decode(data), self.incoming
+        if chunk.error:
+            code = chunk.error.get("code") if isinstance(chunk.error, dict) else None
+            raise StreamError(code if isinstance(code, int) and 400 <= code < 600 else 500)
+        incoming.served_model = chunk.model or incoming.served_model
+        incoming.served_build = chunk.system_fingerprint or incoming.served_build
+        if usage := chunk.usage or (chunk.x_groq and chunk.x_groq.usage):
+            incoming.report_usage(self._usage(usage))
+        for choice in chunk.choices or ():
+            if delta := choice.delta or choice.message:
+                self._add(delta)
+            if choice.finish_reason:
+                self._finish(choice.finish_reason)
+
+    def _add(self, delta: _Delta) -> None:
+        if isinstance(delta.content, list):
+            for block in delta.content:
+                self.incoming.add(block.text, "".join(part.text for part in block.thinking))
+        text = delta.content if isinstance(delta.content, str) else ""
+        self.incoming.add(text, delta.reasoning_content or delta.reasoning or "")
+        self._details += delta.reasoning_details or ()
+        self._refusal += delta.refusal or ""
+        for part in delta.tool_calls or ():
+            # Without an index, a new id opens a call and anything else continues the last.
+            index = part.index if part.index is not None else part.id or next(reversed(self._calls), None)
+            call, function = self._calls.setdefault(index, _Call(part.id)), part.function or _Function()
+            arguments = function.arguments or ""
+            piece = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+            self.incoming.count(piece)
+            call.name, call.arguments = function.name or call.name, call.arguments + piece
+
+    def _finish(self, reason: str) -> None:
+        if reason in ("insufficient_system_resource", "aborted", "error"):
+            raise ModelError("stream_cut", f"{self.provider.name} broke off its reply ({reason}).", transient=True)
+        if reason in ("content_filter", "sensitive"):
+            self._refusal = self._refusal or reason
+        self.finished = True
+        self.incoming.truncated |= reason in ("length", "model_length")
+
+    def _usage(self, usage: _Usage) -> Usage | None:
+        if usage.prompt_tokens is None or usage.completion_tokens is None:
+            return None
+        read, written = usage.prompt_tokens_details or _Details(), usage.completion_tokens_details or _Details()
+        reasoning = written.reasoning_tokens or 0
+        return Usage(
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.completion_tokens + reasoning * self.provider.reasoning_is_extra,
+            # These are spellings of one count, and some providers send two of them.
+            cache_read_tokens=read.cached_tokens or usage.prompt_cache_hit_tokens or usage.cached_tokens or 0,
+            cache_write_tokens=read.cache_write_tokens or 0,
+            reasoning_tokens=reasoning,
+        )
+
+    def close(self) -> None:
+        if self._refusal:
+            raise self.declined(self._refusal)
+        for call in self._calls.values():
+            self.incoming.add_tool_call(call.id, call.name, call.arguments)
+        reasoning = self.incoming.reply().reasoning
+        # Any server that reasons under this name may want it back. The named providers that do not, refuse it.
+        wanted = self.provider.wants_reasoning_back or (self.provider.name == "custom" and bool(reasoning))
+        self.keep_native(
+            given(reasoning_content=reasoning if wanted else None, reasoning_details=self._details or None)
+        )

@@ -1,0 +1,91 @@
+"""Fitting a prompt to a model that lacks tools, a JSON mode or room. Every such change is named in the request."""
+
+import re
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from tradetape.events.calls import Adaptation, Prompt, Route
+from tradetape.events.runs import ModelChoice
+from tradetape.models.dialects import Request
+from tradetape.models.failures import ModelError
+from tradetape.strategies.prompts import QUOTED, without_tools
+
+# With less than this of each source, a report would rest on nothing.
+MIN_SECTION_CHARS = 200
+_TEMPLATE_TOKENS = 16
+# A provider's own preamble for tools and schemas.
+_PREAMBLE_TOKENS = 1024
+# Errs high: small models spend a token on each digit and each mark.
+_TOKEN = re.compile(r"[A-Za-z]{1,6}|\S|\n")
+_WEAKER: dict[Route | None, Route] = {"json_schema": "json_object", "json_object": "prompt"}
+CUT = "[The rest was cut to fit this model's context.]"
+
+
+@dataclass(frozen=True)
+class Abilities:
+    route: Route
+    max_output_tokens: int
+    tools: bool = True
+    context: int | None = None
+
+
+def fit(model: str, prompt: Prompt, options: ModelChoice, able: Abilities) -> Request:
+    adaptations: list[Adaptation] = ["no_tools"] if prompt.tools and not able.tools else []
+    # After a fallback, the turns so far carry another model's signatures.
+    foreign = any(each.tool_calls and (not each.native or each.native.model != model) for each in prompt.messages)
+    if adaptations or foreign:
+        prompt = without_tools(prompt)
+    limit = options.max_output_tokens or able.max_output_tokens
+    if able.context and most_tokens(prompt) + limit > able.context:
+        limit = min(limit, max(able.context // 4, able.context - likely_tokens(prompt)))
+        if likely_tokens(prompt) > able.context - limit:
+            prompt = _trim(model, without_tools(prompt), able.context - limit)
+            adaptations.append("trimmed")
+    return Request(model, prompt, options, limit, able.route if prompt.schema else None, tuple(adaptations))
+
+
+def learn(able: Abilities, request: Request, error: ModelError) -> Abilities | None:
+    """What a refusal shows that the model cannot do, or None if asking differently would not help."""
+    match error.failure.code:
+        case "tools_unsupported" if request.prompt.tools:
+            return replace(able, tools=False)
+        case "format_unsupported" if request.route in _WEAKER:
+            return replace(able, route=_WEAKER[request.route])
+        case "context_exceeded":
+            # The stated window may be one that our estimate already kept to, which shows the estimate to be low.
+            tried = likely_tokens(request.prompt) + request.max_output_tokens
+            return replace(able, context=error.window if error.window and error.window < tried else tried * 2 // 3)
+        case _:
+            return None
+
+
+def most_tokens(prompt: Prompt) -> int:
+    """A true bound, for reserving money: no tokenizer makes more tokens than there are bytes."""
+    return len(msgspec.json.encode(prompt)) + _PREAMBLE_TOKENS * bool(prompt.tools or prompt.schema)
+
+
+def likely_tokens(prompt: Prompt) -> int:
+    tools = len(_TOKEN.findall(msgspec.json.encode(prompt.tools).decode()))
+    return tools + sum(len(_TOKEN.findall(each.content)) + _TEMPLATE_TOKENS for each in prompt.messages)
+
+
+def _trim(model: str, prompt: Prompt, room: int) -> Prompt:
+    """Cut the ends off the longest quoted sections. The identity, the charter and the task stay whole."""
+
+    def cut_to(chars: int) -> Prompt:
+        def shorten(section: re.Match[str]) -> str:
+            opening, text, closing = section.groups()
+            # At a line or a word, so that no figure loses its last digits.
+            kept = text[: max(text.rfind("\n", chars // 2, chars), 0) or max(text.rfind(" ", 0, chars), 0) or chars]
+            return section[0] if len(text) <= chars + len(CUT) else f"{opening}{kept}\n{CUT}{closing}"
+
+        messages = (msgspec.structs.replace(m, content=QUOTED.sub(shorten, m.content)) for m in prompt.messages)
+        return msgspec.structs.replace(prompt, messages=tuple(messages))
+
+    chars = max(len(each.content) for each in prompt.messages)
+    while (chars := chars * 9 // 10) >= MIN_SECTION_CHARS:
+        if likely_tokens(trimmed := cut_to(chars)) <= room:
+            return trimmed
+    message = f"{model} has room for about {room:,} tokens of prompt, too few even after cutting; give it more context."
+    raise ModelError("context_too_small", message)

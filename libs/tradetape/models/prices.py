@@ -1,0 +1,101 @@
+"""What a call costs, and the most that it can cost. A model without a price has neither; it is never free."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from functools import lru_cache
+
+import genai_prices
+from genai_prices.data_snapshot import get_snapshot
+from genai_prices.types import ModelInfo, ModelPrice
+
+from tradetape.events.calls import Usage
+from tradetape.models.config import Config, Rates
+from tradetape.models.providers import RULES, split
+
+_BEIJING = timedelta(hours=8)
+
+
+def cost(config: Config, model: str, served: str | None, usage: Usage, at: datetime) -> Decimal | None:
+    """The user's price wins. After that the bill follows the model that served, where the list knows it."""
+    if model == RULES:
+        return Decimal(0)
+    names = [*([f"{split(model)[0].name}:{served}"] if served else []), model]
+    known = [*(_own(config.facts(name).price, at) for name in names), *(_listed(name, at) for name in names)]
+    price = next((each for each in known if each is not None), None)
+    return None if price is None else _total(price, usage)
+
+
+def worst_case(
+    config: Config, model: str, input_tokens: int, output_tokens: int, start: datetime, end: datetime
+) -> Decimal | None:
+    """With nothing cached or with everything written to the cache, at the dearer of two instants."""
+    costs = [
+        cost(config, model, None, Usage(input_tokens=input_tokens, output_tokens=output_tokens, **written), at)
+        for written in ({}, {"cache_write_tokens": input_tokens})
+        for at in (start, end)
+    ]
+    return max((each for each in costs if each is not None), default=None)
+
+
+def is_priced(config: Config, model: str, at: datetime) -> bool:
+    return cost(config, model, None, Usage(input_tokens=0, output_tokens=0), at) is not None
+
+
+def listed_context(model: str) -> int | None:
+    return info.context_window if (info := _info(model)) else None
+
+
+def warm_up() -> None:
+    """Loading the list takes most of a second, which a service should spend before it says that it is ready."""
+    is_priced(Config(), "deepseek:deepseek-flash", datetime.now(UTC))
+
+
+def _own(given: Rates | Sequence[Rates], at: datetime) -> ModelPrice | None:
+    at = at.astimezone(UTC)
+    for rates in [given] if isinstance(given, Rates) else reversed(given):
+        if (rates.since is None or rates.since <= at.date()) and _in_hours(rates, at):
+            return ModelPrice(
+                input_mtok=rates.input,
+                output_mtok=rates.output,
+                cache_read_mtok=rates.cached_input,
+                cache_write_mtok=rates.cache_write,
+            )
+    return None
+
+
+def _in_hours(rates: Rates, at: datetime) -> bool:
+    if rates.hours is None:
+        return True
+    start, end = rates.hours
+    return start <= at.time() < end if start < end else not end <= at.time() < start
+
+
+def _listed(model: str, at: datetime) -> ModelPrice | None:
+    if (info := _info(model)) is None:
+        return None
+    # DeepSeek is off-peak all weekend, Beijing time, which the list has no way to say. Noon UTC is always so.
+    if model.startswith(("deepseek:deepseek-flash", "deepseek:deepseek-v4")) and (at + _BEIJING).weekday() >= 5:
+        at = at.astimezone(UTC).replace(hour=12)
+    price = info.get_prices(at)
+    # The list has entries with no rates, which it would count as free.
+    return price if price.input_mtok is not None and price.output_mtok is not None else None
+
+
+@lru_cache(maxsize=256)
+def _info(model: str) -> ModelInfo | None:
+    provider, name = split(model)
+    try:
+        return get_snapshot().find_provider_model(name, None, provider.prices, None)[1] if provider.prices else None
+    except LookupError:
+        return None
+
+
+def _total(price: ModelPrice, usage: Usage) -> Decimal:
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+    )
+    return Decimal(f"{price.calc_price(tokens)['total_price'].normalize():f}")

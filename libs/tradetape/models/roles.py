@@ -1,0 +1,41 @@
+"""Which model serves each agent, and with what settings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+
+from tradetape.errors import BadInput
+from tradetape.events.runs import Agent, ModelChoice
+from tradetape.models.providers import RULES, full_name
+from tradetape.wire.models import ALL_ROLES, RoleOptions
+
+Roles = Mapping[str, RoleOptions]
+
+
+def choose(agents: Sequence[Agent], default: str, layers: Sequence[Roles]) -> dict[str, ModelChoice]:
+    """A later layer wins over an earlier one. Within a layer an agent wins over its tier, and that over all."""
+    chosen = {}
+    for agent in agents:
+        fields: dict[str, Any] = {"model": default}
+        for options in (
+            layer[role] for layer in layers for role in (ALL_ROLES, agent.tier, agent.name) if role in layer
+        ):
+            fields |= {name: value for name, value in asdict(options).items() if value is not None}
+        model = full_name(fields.pop("model"), deep=agent.tier == "deep")
+        fallbacks = dict.fromkeys(full_name(each, deep=agent.tier == "deep") for each in fields.pop("fallbacks", ()))
+        if RULES in fallbacks:
+            raise BadInput("bad_fallback", "rules cannot be a fallback, as an outage would then become an opinion.")
+        # The rules never fail and take no settings, whatever the file holds for real models.
+        chosen[agent.name] = (
+            ModelChoice(model=RULES)
+            if model == RULES
+            else ModelChoice(model=model, fallbacks=tuple(each for each in fallbacks if each != model), **fields)
+        )
+    return chosen
+
+
+def require_known(roles: Roles, agents: Sequence[Agent]) -> None:
+    known = [ALL_ROLES, "quick", "deep", *(agent.name for agent in agents)]
+    if unknown := [role for role in roles if role not in known]:
+        raise BadInput("unknown_role", f"There is no role {unknown[0]!r}; choose from {', '.join(known)}.")
