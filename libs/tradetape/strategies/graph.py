@@ -12,12 +12,16 @@ from tradetape.events.runs import Agent
 from tradetape.strategies.queries import BriefBlock
 
 MAX_ROUNDS = 5
+MAX_TOOL_ROUNDS = 10
+# The block that a blind run adds, to ask the model which company it has been reading about.
+PROBE = "probe"
 
 Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,39}$")]
 Title = Annotated[str, Meta(min_length=1, max_length=60)]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 Tier = Literal["quick", "deep"]
 Output = Literal["report", "view", "plan"]
+ToolName = Literal["price_history", "search_news", "statements"]
 
 
 class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -36,6 +40,9 @@ class AgentBlock(_Speaking, frozen=True, kw_only=True, tag="agent"):
     title: Title
     prompt: Text
     output: Output = "report"
+    # After this many rounds of calling its tools, the agent must answer with what it has.
+    tools: tuple[ToolName, ...] = ()
+    tool_rounds: Annotated[int, Meta(ge=1, le=MAX_TOOL_ROUNDS)] = 3
 
 
 class Side(_Part, frozen=True, kw_only=True):
@@ -78,6 +85,8 @@ class Strategy(_Part, frozen=True, kw_only=True):
     repair: Text
     blocks: Annotated[dict[Name, Block], Meta(max_length=64)]
     options: Options = Options()
+    # Names, dates and price levels are masked in all that the agents read.
+    blind: bool = False
 
     @property
     def decider(self) -> str:
@@ -94,6 +103,24 @@ class Strategy(_Part, frozen=True, kw_only=True):
             elif not isinstance(block, BriefBlock):
                 found.append(Agent(name=name, title=block.title, stage=block.stage, tier=block.model))
         return tuple(found)
+
+    def block_of(self, agent: str) -> str:
+        return next(name for name, block in self.blocks.items() if agent in speakers(name, block))
+
+    def from_on(self, agent: str) -> set[str]:
+        """An agent, and every agent of the blocks that read it, directly or not."""
+        reached = {self.block_of(agent)}
+        while more := {name for name, block in self.blocks.items() if reached & set(sources(block))} - reached:
+            reached |= more
+        later = reached - {self.block_of(agent)}
+        return {agent, *(each for name in later for each in speakers(name, self.blocks[name]))}
+
+
+def speakers(name: str, block: Block) -> tuple[str, ...]:
+    """The agents of a block."""
+    if isinstance(block, BriefBlock):
+        return ()
+    return tuple(block.sides) if isinstance(block, DebateBlock) else (name,)
 
 
 def sources(block: Block) -> tuple[str, ...]:

@@ -10,15 +10,27 @@ from collections.abc import Awaitable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tradetape.events.calls import CallKey, Prompt, Reply
+from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
 from tradetape.events.values import Decision, Failure
 from tradetape.strategies import prompts
 from tradetape.strategies.answers import Unreadable, conclusion_of, read_decision, read_report
-from tradetape.strategies.graph import AgentBlock, Block, DebateBlock, DecisionBlock, Output, Strategy, sources
-from tradetape.strategies.loading import IDENTITY_BLOCK, in_order
+from tradetape.strategies.graph import (
+    AgentBlock,
+    Block,
+    DebateBlock,
+    DecisionBlock,
+    Output,
+    Strategy,
+    ToolName,
+    sources,
+)
+from tradetape.strategies.identity import Identity
+from tradetape.strategies.loading import in_order
 from tradetape.strategies.prompts import Section
 from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.tools import MAX_CALLS_A_ROUND
 
 T = TypeVar("T")
 
@@ -27,6 +39,8 @@ class Answer(Struct, frozen=True, kw_only=True):
     text: str
     conclusion: str
     decision: Decision | None = None
+    # Whether the agent would have called more tools, had it been allowed.
+    out_of_rounds: bool = False
 
 
 class RunError(Exception):
@@ -39,21 +53,31 @@ class RunError(Exception):
 
 
 class Door(Protocol):
+    async def identify(self) -> Identity: ...
+
     async def read(self, block: str, query: BriefBlock) -> Brief: ...
+
+    async def use(self, key: CallKey, number: int, tool: ToolCall) -> Brief:
+        """The result of one of the tool calls in a reply."""
 
     async def call(self, key: CallKey, prompt: Prompt) -> Reply:
         """Raises RunError when no reply can be had."""
 
-    async def concluded(self, agent: str, iteration: int, answer: Answer) -> None: ...
+    async def concluded(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None: ...
 
     async def abstained(self, agent: str, cause: str) -> None: ...
 
 
 async def deliberate(strategy: Strategy, door: Door) -> Decision:
-    identity = await door.read(IDENTITY_BLOCK, BriefBlock(brief="identity"))
-    if identity.state != "ok":
+    identity = await door.identify()
+    if identity.subject is None:
         raise RunError(Failure(code="no_data", message=identity.text))
-    return await _Deliberation(strategy, door, identity.text).run()
+    return identity.subject.as_traded(await _Deliberation(strategy, door, identity.text).run())
+
+
+def tool_block(key: CallKey, number: int) -> str:
+    """The name under which a tool's result is recorded."""
+    return f"{key}/{number}"
 
 
 class _Deliberation:
@@ -75,8 +99,7 @@ class _Deliberation:
 
     async def _block(self, name: str, block: Block) -> list[Section]:
         if isinstance(block, BriefBlock):
-            brief = await self._door.read(name, block)
-            return [Section(tag="data", title=brief.title, text=brief.text, has_content=brief.state == "ok")]
+            return [_section(await self._door.read(name, block))]
 
         given = {source: await self._outputs[source] for source in sources(block)}
         evidence = [section for source in block.inputs for section in given[source]]
@@ -86,10 +109,12 @@ class _Deliberation:
         if isinstance(block, DebateBlock):
             return await self._debate(block, sections)
 
-        output: Output = "plan" if isinstance(block, DecisionBlock) else block.output
-        answer = await self._speak(name, 1, sections, block.prompt, output)
         if isinstance(block, DecisionBlock):
+            answer = await self._speak(CallKey(agent=name), self._compose(sections, block.prompt, "plan"), "plan")
             self._decision = answer.decision
+        else:
+            prompt = self._compose(sections, block.prompt, block.output, *block.tools)
+            answer = await self._speak(CallKey(agent=name), prompt, block.output, block.tool_rounds * bool(block.tools))
         return [Section(tag="report", title=block.title, text=answer.text)]
 
     async def _abstain(
@@ -108,7 +133,11 @@ class _Deliberation:
             seen = sections + transcript
             rebuttal = f"\n\n{block.rebuttal.strip()}" if transcript else ""
             answers = await _all(
-                self._speak(agent, number, seen, side.prompt.strip() + rebuttal, "report")
+                self._speak(
+                    CallKey(agent=agent, iteration=number),
+                    self._compose(seen, side.prompt.strip() + rebuttal, "report"),
+                    "report",
+                )
                 for agent, side in block.sides.items()
             )
             suffix = f", round {number}" if block.rounds > 1 else ""
@@ -118,22 +147,39 @@ class _Deliberation:
             ]
         return transcript
 
-    async def _speak(
-        self, agent: str, iteration: int, sections: Sequence[Section], task: str, output: Output
-    ) -> Answer:
-        prompt = prompts.compose(self._strategy, self._identity, sections, task, output)
-        reply = await self._door.call(CallKey(agent=agent, iteration=iteration), prompt)
+    async def _speak(self, key: CallKey, prompt: Prompt, output: Output, tool_rounds: int = 0) -> Answer:
+        reply = await self._door.call(key, prompt)
+        while prompt.tools and reply.tool_calls and not reply.truncated:
+            prompt = prompts.with_results(prompt, reply, await self._use_tools(key, reply.tool_calls))
+            if key.turn == tool_rounds:
+                prompt = prompts.without_tools(prompt)
+            key = replace(key, turn=key.turn + 1)
+            reply = await self._door.call(key, prompt)
+        out_of_rounds = 0 < tool_rounds < key.turn
         try:
             answer = _read(reply, output)
         except Unreadable as first:
-            prompt = prompts.repair(self._strategy, prompt, reply.text, str(first))
-            reply = await self._door.call(CallKey(agent=agent, iteration=iteration, turn=2), prompt)
+            again = prompts.repair(self._strategy, prompt, reply.text, str(first))
+            reply = await self._door.call(replace(key, turn=key.turn + 1), again)
             try:
                 answer = _read(reply, output)
             except Unreadable as second:
-                raise RunError(_unreadable(agent, reply, second), agent) from None
-        await self._door.concluded(agent, iteration, answer)
+                raise RunError(_unreadable(key.agent, reply, second), key.agent) from None
+        await self._door.concluded(key.agent, key.iteration, prompt, replace(answer, out_of_rounds=out_of_rounds))
         return answer
+
+    async def _use_tools(self, key: CallKey, calls: Sequence[ToolCall]) -> list[Section]:
+        served = await _all(self._door.use(key, n, call) for n, call in enumerate(calls[:MAX_CALLS_A_ROUND], start=1))
+        # Providers want an answer to every call, so those past the limit get one too.
+        refused = Section(tag="data", title="Refused", text=f"A round may have {MAX_CALLS_A_ROUND} tool calls.")
+        return [*map(_section, served), *[refused] * len(calls[MAX_CALLS_A_ROUND:])]
+
+    def _compose(self, sections: Sequence[Section], task: str, output: Output, *tools: ToolName) -> Prompt:
+        return prompts.compose(self._strategy, self._identity, sections, task, output, tools)
+
+
+def _section(brief: Brief) -> Section:
+    return Section(tag="data", title=brief.title, text=brief.text, has_content=brief.state == "ok")
 
 
 def _read(reply: Reply, output: Output) -> Answer:
@@ -145,9 +191,10 @@ def _read(reply: Reply, output: Output) -> Answer:
 
 
 def _unreadable(agent: str, reply: Reply, problem: Unreadable) -> Failure:
+    remedy = "raise --max-output-tokens or lower --effort" if reply.truncated else "try a stronger model"
     return Failure(
         code="truncated_output" if reply.truncated else "unreadable_output",
-        message=f"The answer of {agent} was unreadable, also when asked again: {problem}; try a stronger model.",
+        message=f"The answer of {agent} was unreadable, also when asked again: {problem}; {remedy}.",
     )
 
 

@@ -1,7 +1,7 @@
 """From a preset's name or a TOML text to a checked strategy, with a run's options applied."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from importlib.resources import files
@@ -10,11 +10,22 @@ import msgspec
 from msgspec.structs import replace
 
 from tradetape.errors import BadInput
-from tradetape.strategies.graph import MAX_ROUNDS, Block, DebateBlock, DecisionBlock, Strategy, sources
+from tradetape.strategies.graph import (
+    MAX_ROUNDS,
+    PROBE,
+    AgentBlock,
+    Block,
+    DebateBlock,
+    DecisionBlock,
+    Strategy,
+    sources,
+)
 from tradetape.strategies.queries import BriefBlock
 
 # The interpreter reads this brief itself, for the opening of every prompt.
 IDENTITY_BLOCK = "identity"
+# The last three name roles when models are chosen.
+_RESERVED = (IDENTITY_BLOCK, PROBE, "all", "quick", "deep")
 
 
 @cache
@@ -59,26 +70,30 @@ def configure(strategy: Strategy, analysts: Sequence[str] | None, rounds: int | 
             cause = f"has no analyst {unknown[0]!r}" if unknown else "needs an analyst"
             remedy = f"choose from {', '.join(offered)}" if offered else "leave out --analysts"
             raise BadInput("unknown_analyst", f"The strategy {strategy.name} {cause}; {remedy}.")
-        blocks = _without(blocks, set(offered) - chosen, strategy.decider)
+        return without(replace(strategy, blocks=blocks), set(offered) - chosen)
     return replace(strategy, blocks=blocks)
 
 
-def _without(blocks: dict[str, Block], dropped: set[str], decider: str) -> dict[str, Block]:
-    """Drop some blocks, then those that had no other input, then those that nobody reads any more."""
-    kept: dict[str, Block] = {}
+def without(strategy: Strategy, dropped: Collection[str], readers: Collection[str] | None = None) -> Strategy:
+    """Keep some blocks, and whatever rests on them alone, from `readers` or from everyone.
+
+    Blocks that nobody reads any more leave the graph.
+    """
+    gone, blocks = set(dropped), dict(strategy.blocks)
     for name in in_order(blocks):
-        block = blocks[name]
-        if not isinstance(block, BriefBlock):
-            inputs = tuple(source for source in block.inputs if source in kept)
-            if not inputs:
-                continue
-            block = replace(block, inputs=inputs, context=tuple(c for c in block.context if c in kept))
-        if name not in dropped:
-            kept[name] = block
-    if decider not in kept:
+        if isinstance(block := blocks[name], BriefBlock):
+            continue
+        if gone.issuperset(block.inputs):
+            gone.add(name)
+        elif readers is None or name in readers:
+            inputs, context = (tuple(s for s in given if s not in gone) for given in (block.inputs, block.context))
+            blocks[name] = replace(block, inputs=inputs, context=context)
+    if strategy.decider in gone:
         raise BadInput("no_inputs", "That choice leaves the decision with nothing to read; keep more analysts.")
-    needed = _upstream(kept, decider)
-    return {name: kept[name] for name in blocks if name in needed}
+    needed = _upstream(blocks, strategy.decider)
+    if PROBE in blocks:
+        needed |= _upstream(blocks, PROBE)
+    return replace(strategy, blocks={name: block for name, block in blocks.items() if name in needed})
 
 
 def in_order(blocks: dict[str, Block]) -> list[str]:
@@ -105,8 +120,11 @@ def _check(strategy: Strategy) -> None:
         if unknown := [name for name in names if name not in blocks]:
             raise _invalid(f"{reader} names {unknown[0]!r}, which is no block")
     sides = [side for block in blocks.values() if isinstance(block, DebateBlock) for side in block.sides]
-    if twice := [name for name, uses in Counter([IDENTITY_BLOCK, *blocks, *sides]).items() if uses > 1]:
+    if twice := [name for name, uses in Counter([*_RESERVED, *blocks, *sides]).items() if uses > 1]:
         raise _invalid(f"the name {twice[0]!r} is already in use")
+    for name, block in blocks.items():
+        if isinstance(block, AgentBlock) and block.tools and block.output != "report":
+            raise _invalid(f"blocks.{name} has tools, which only an agent that writes a report can use")
     try:
         in_order(blocks)
     except CycleError as error:

@@ -1,20 +1,19 @@
 """Executing a run again from its recording alone, and saying whether it came out the same."""
 
-from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 
 from tradetape.errors import Conflict
-from tradetape.events import BlobRef, Recorded
-from tradetape.events.calls import CallCompleted, CallFailed, CallKey, Prompt, Reply
+from tradetape.events.calls import CallCompleted, CallFailed, CallKey, Prompt, Reply, ToolCall
 from tradetape.events.envelope import fingerprint
-from tradetape.events.runs import DataRead, DecisionProposed, RunFailed, RunRequested
 from tradetape.events.values import Decision, Failure
 from tradetape.strategies.graph import Strategy
-from tradetape.strategies.interpreter import Answer, RunError, deliberate
+from tradetape.strategies.identity import Identity
+from tradetape.strategies.interpreter import Answer, RunError, deliberate, tool_block
+from tradetape.strategies.loading import IDENTITY_BLOCK
 from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.recording import Recording, not_recorded
 
 T = TypeVar("T")
 
@@ -38,26 +37,29 @@ class Replay(Struct, frozen=True, kw_only=True):
     failure: Failure | None
 
 
-async def replay(events: Sequence[Recorded], blobs: Mapping[str, bytes]) -> Replay:
-    recording = _Recording(events, blobs)
-    request = recording.request
+async def replay(recording: Recording) -> Replay:
+    request, playback = recording.request, _Playback(recording)
     if recording.outcome is None:
-        raise Conflict("run_not_ended", f"Run {request.run_id} has no result to compare with yet.")
+        raise Conflict(
+            "run_not_ended", f"Run {request.run_id} has not finished or failed, so it has no result to compare with."
+        )
     outcome: Decision | Failure
     try:
-        outcome = await deliberate(recording.load(request.graph, Strategy), recording)
+        outcome = await deliberate(recording.load(request.graph, Strategy), playback)
     except RunError as error:
         outcome = error.failure
 
     recorded = {key: call.request_hash for key, call in recording.calls.items()}
+    # A run can fail in one branch while a budget stops another, which then has no recorded call to compare.
+    asked = {key: hashed for key, hashed in playback.asked.items() if key in recorded or not recording.failed}
     prompts = tuple(
         PromptCheck(
             call=key,
-            identical=recorded.get(key) == recording.asked.get(key),
+            identical=recorded.get(key) == asked.get(key),
             recorded_hash=recorded.get(key),
-            replayed_hash=recording.asked.get(key),
+            replayed_hash=asked.get(key),
         )
-        for key in recorded | recording.asked
+        for key in recorded | asked
     )
     same_outcome = _essence(outcome) == _essence(recording.outcome)
     return Replay(
@@ -75,56 +77,40 @@ def _essence(outcome: Decision | Failure) -> object:
     return outcome.code if isinstance(outcome, Failure) else outcome
 
 
-class _Recording:
+class _Playback:
     """A door with nothing behind it but the tape."""
 
-    request: RunRequested
-
-    def __init__(self, events: Sequence[Recorded], blobs: Mapping[str, bytes]) -> None:
-        self._blobs = blobs
-        self._briefs: dict[str, BlobRef] = {}
-        self.calls: dict[CallKey, CallCompleted | CallFailed] = {}
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
         self.asked: dict[CallKey, str] = {}
-        self.outcome: Decision | Failure | None = None
-        for recorded in events:
-            match fact := recorded.decode():
-                case RunRequested():
-                    self.request = fact
-                case DataRead():
-                    self._briefs[fact.block] = fact.brief
-                case CallCompleted() | CallFailed(final=True):
-                    self.calls[fact.call] = fact
-                case DecisionProposed():
-                    self.outcome = fact.decision
-                case RunFailed():
-                    self.outcome = fact.failure
 
-    def load(self, ref: BlobRef, kind: type[T]) -> T:
-        if ref.sha256 not in self._blobs:
-            raise self._missing(f"blob {ref.sha256}")
-        return msgspec.json.decode(self._blobs[ref.sha256], type=kind)
+    async def identify(self) -> Identity:
+        return self._read(IDENTITY_BLOCK, Identity)
 
     async def read(self, block: str, query: BriefBlock) -> Brief:
-        if block not in self._briefs:
-            raise self._missing(f"brief for {block}")
-        return self.load(self._briefs[block], Brief)
+        return self._read(block, Brief)
+
+    async def use(self, key: CallKey, number: int, tool: ToolCall) -> Brief:
+        return self._read(tool_block(key, number), Brief)
 
     async def call(self, key: CallKey, prompt: Prompt) -> Reply:
         # A changed prompt still gets the recorded reply, so that one replay finds every difference.
         self.asked[key] = fingerprint(prompt)
-        match self.calls.get(key):
+        match self._recording.calls.get(key):
             case CallCompleted(reply=reply):
-                return self.load(reply, Reply)
+                return self._recording.load(reply, Reply)
             case CallFailed(failure=failure):
                 raise RunError(failure, key.agent)
             case _:
-                raise self._missing(f"reply for {key}")
+                raise not_recorded(f"reply for {key}")
 
-    async def concluded(self, agent: str, iteration: int, answer: Answer) -> None:
+    async def concluded(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None:
         """A replay records nothing."""
 
     async def abstained(self, agent: str, cause: str) -> None:
         """A replay records nothing."""
 
-    def _missing(self, what: str) -> RunError:
-        return RunError(Failure(code="not_recorded", message=f"The recording has no {what}."))
+    def _read(self, block: str, kind: type[T]) -> T:
+        if block not in self._recording.reads:
+            raise not_recorded(f"brief for {block}")
+        return self._recording.load(self._recording.reads[block].brief, kind)
