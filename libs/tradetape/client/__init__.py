@@ -1,11 +1,12 @@
 """A typed client of the HTTP API. The CLI uses nothing else to reach the services."""
 
 from tradetape.client.data import DataMethods
+from tradetape.client.models import ModelMethods
 from tradetape.client.record import RecordMethods
 from tradetape.client.runs import RunMethods
 
 __all__ = ["Client"]
 
 
-class Client(RunMethods, DataMethods, RecordMethods):
+class Client(RunMethods, ModelMethods, DataMethods, RecordMethods):
     """Methods raise `tradetape.errors.Problem`, whose `code` is stable."""

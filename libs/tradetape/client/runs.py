@@ -2,22 +2,32 @@
 
 from collections.abc import Iterator
 from urllib.parse import quote
-from uuid import uuid4
-
-import msgspec
 
 from tradetape.client.transport import Transport, decode
 from tradetape.events import Recorded
+from tradetape.strategies.comparing import Comparison
 from tradetape.strategies.replay import Replay
 from tradetape.views.orders import OrderView
 from tradetape.views.runs import RunView
-from tradetape.wire.runs import LiveText, Report, RunCommand, Submitted
+from tradetape.wire.runs import ForkCommand, LiveText, Report, ResumeCommand, RunCommand, Submitted
 
 
 class RunMethods(Transport):
     def submit(self, command: RunCommand, idempotency_key: str | None = None) -> tuple[RunView, ...]:
-        headers = {"Idempotency-Key": idempotency_key or uuid4().hex, "Content-Type": "application/json"}
-        return self._call("POST", "/runs", Submitted, content=msgspec.json.encode(command), headers=headers).runs
+        return self._command("/runs", command, Submitted, idempotency_key).runs
+
+    def fork(self, run_id: str, command: ForkCommand, idempotency_key: str | None = None) -> RunView:
+        return self._command(f"{_run_path(run_id)}/fork", command, RunView, idempotency_key)
+
+    def resume(self, run_id: str, command: ResumeCommand, idempotency_key: str | None = None) -> RunView:
+        """The run that carries on, which is a new one if the command changes it or it had failed."""
+        return self._command(f"{_run_path(run_id)}/resume", command, RunView, idempotency_key)
+
+    def cancel(self, run_id: str) -> RunView:
+        return self._call("POST", f"{_run_path(run_id)}/cancel", RunView)
+
+    def compare(self, run_id: str, other_id: str) -> Comparison:
+        return self._call("GET", f"{_run_path(run_id)}/comparison", Comparison, params={"with": other_id})
 
     def run(self, run_id: str) -> RunView:
         return self._call("GET", _run_path(run_id), RunView)

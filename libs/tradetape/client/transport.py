@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
+from uuid import uuid4
 
 import httpx
 import msgspec
@@ -42,6 +43,10 @@ class Transport:
     def _call(self, method: str, path: str, result: type[T], **options: Any) -> T:
         with self._reaching():
             return decode(_checked(self._http.request(method, path, **options)).content, result)
+
+    def _command(self, path: str, command: object, result: type[T], idempotency_key: str | None = None) -> T:
+        headers = {"Idempotency-Key": idempotency_key or uuid4().hex, "Content-Type": "application/json"}
+        return self._call("POST", path, result, content=msgspec.json.encode(command), headers=headers)
 
     def _pages(self, path: str, page: type[list[Any]], **filters: object) -> Iterator[Any]:
         before = None

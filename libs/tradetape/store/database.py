@@ -78,6 +78,10 @@ class Store(Log):
                 with suppress(*UNAVAILABLE):
                     await connection.execute("select pg_advisory_unlock(hashtext($1))", name)
 
+    async def is_held(self, name: str) -> bool:
+        """Whether some process is inside `exclusive(name)`."""
+        return not await self.sql.fetchval("select pg_try_advisory_xact_lock_shared(hashtext($1))", name)
+
     @contextmanager
     def watch(self, correlation_id: str | None = None) -> Iterator["Watch"]:
         """Start watching before reading, so that nothing committed in between is slept through."""

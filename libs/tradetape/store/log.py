@@ -45,6 +45,12 @@ class Log:
 
         Inside a transaction this holds the log's one counter until commit, so do it last.
         """
+        query = "select append_events($1::draft[], $2, $3)"
+        position: int = (await self.append_through(query, drafts, expected_version))[0][0]
+        return position
+
+    async def append_through(self, query: str, drafts: Sequence[Draft], *parameters: object) -> list[asyncpg.Record]:
+        """Run a statement that calls append_events. Its first two parameters are the drafts and their blobs."""
         rows = [
             (
                 draft.event_id,
@@ -60,14 +66,15 @@ class Log:
         ]
         blobs = [blob.data for draft in drafts for blob in draft.blobs]
         try:
-            position: int = await self.sql.fetchval(
-                "select append_events($1::draft[], $2, $3)", rows, blobs, expected_version
-            )
+            return await self.sql.fetch(query, rows, blobs, *parameters)
         except asyncpg.UniqueViolationError as error:
             raise DuplicateEvent(str(error)) from None
         except asyncpg.SerializationError as error:
             raise VersionConflict(str(error)) from None
-        return position
+
+    async def notify(self, channel: str) -> None:
+        """Wake those who watch `channel`, as an event would wake those who watch its correlation id."""
+        await self.sql.execute("select pg_notify('tradetape', $1)", channel)
 
     async def append_once(self, *drafts: Draft) -> None:
         """Append events with derived ids, unless an earlier attempt already has. Not for transactions."""

@@ -1,36 +1,44 @@
-"""A run's own stream, as the orchestrator and the gateway read it."""
+"""A run's own stream, as the services read it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tradetape.events import Draft, Recorded
-from tradetape.events.runs import RunRequested, RunStarted, run_stream
+from tradetape.events import Recorded
+from tradetape.events.runs import RunPaused, RunRequested, RunResumed, RunStarted, run_stream
 from tradetape.store.log import Log
-from tradetape.views.runs import OPEN, fold
+from tradetape.views.runs import OPEN, RunView, fold
 
 
 @dataclass(frozen=True)
 class Run:
     request: RunRequested
     start: RunStarted | None
-    is_open: bool
+    view: RunView
+    # The last time that it paused, and how often and how it last went on.
+    pause: RunPaused | None
+    resumptions: int
+    past_daily_budget: bool
+
+    @property
+    def is_open(self) -> bool:
+        return self.view.status in OPEN
 
 
 async def load(log: Log, run_id: str) -> Run:
-    history = await log.stream(run_stream(run_id))
-    starts = (each.decode_as(RunStarted) for each in history if each.type == RunStarted.TYPE)
-    return Run(history[0].decode_as(RunRequested), next(starts, None), _is_open(history))
+    return of(await log.stream(run_stream(run_id)))
 
 
-async def append_if_open(log: Log, run_id: str, *drafts: Draft) -> bool:
-    """However many attempts race, a run ends once, and nothing is decided after its end."""
-
-    async def decide(history: list[Recorded]) -> Sequence[Draft]:
-        return drafts if _is_open(history) else ()
-
-    return bool(await log.decide(run_stream(run_id), decide))
-
-
-def _is_open(history: list[Recorded]) -> bool:
-    view = fold(history)
-    return view is not None and view.status in OPEN
+def of(history: Sequence[Recorded]) -> Run:
+    if (view := fold(history)) is None:
+        raise ValueError("a run's stream must open with its request")
+    starts = [each.decode_as(RunStarted) for each in history if each.type == RunStarted.TYPE]
+    pauses = [each.decode_as(RunPaused) for each in history if each.type == RunPaused.TYPE]
+    resumes = [each.decode_as(RunResumed) for each in history if each.type == RunResumed.TYPE]
+    return Run(
+        request=history[0].decode_as(RunRequested),
+        start=starts[0] if starts else None,
+        view=view,
+        pause=pauses[-1] if pauses else None,
+        resumptions=len(resumes),
+        past_daily_budget=bool(resumes) and resumes[-1].past_daily_budget,
+    )

@@ -9,7 +9,7 @@ import msgspec
 from tradetape.events import Event, Recorded
 from tradetape.events.data import DataIngested
 from tradetape.events.market import Datum
-from tradetape.store import market
+from tradetape.store import ledger, market
 from tradetape.store.consumer import Consumer, checkpoint, move, register
 from tradetape.store.database import Store
 from tradetape.store.log import PAGE_SIZE, Log
@@ -94,16 +94,19 @@ async def rebuild(store: Store) -> int:
     await register(store, PROJECTOR.name)
     async with store.transaction() as log:
         await checkpoint(log, PROJECTOR.name, lock=True)
+        await ledger.clear(log)
         head = await log.head()
         await log.sql.execute(f"delete from {RUNS.name}; delete from {ORDERS.name}")
         # Rows past the head belong to an ingest that is committing now.
         await log.sql.execute("delete from market_data where position <= $1", head)
-        async for page in log.pages(through=head, types={*PROJECTOR.handles, DataIngested}):
+        async for page in log.pages(through=head, types={*PROJECTOR.handles, *ledger.HANDLES, DataIngested}):
             await _project(log, page)
+            await ledger.restore(log, page)
             for recorded in page:
                 if recorded.type == DataIngested.TYPE:
                     fact = recorded.decode_as(DataIngested)
                     data = await log.load(fact.data, list[Datum])
                     await market.insert(log, fact.symbol, data, recorded.position)
+        await ledger.total(log)
         await move(log, PROJECTOR.name, head)
     return head

@@ -11,18 +11,23 @@ from msgspec.structs import replace
 
 from tradetape.events import Event, Recorded
 from tradetape.events.accounts import AccountWaiting, OrderSkipped
-from tradetape.events.calls import CallCompleted, CallStarted
+from tradetape.events.calls import CallCompleted, CallFailed, CallStarted, Purpose
 from tradetape.events.runs import (
     AgentAbstained,
     AgentConcluded,
     DecisionProposed,
+    RunCancelled,
     RunFailed,
     RunFinished,
     RunFlagged,
+    RunPaused,
     RunRequested,
+    RunResumed,
     RunStarted,
+    RunTallied,
 )
 from tradetape.events.values import Failure, Rating
+from tradetape.strategies.graph import PROBE
 from tradetape.views import orders
 from tradetape.views.orders import OrderView
 
@@ -40,17 +45,24 @@ HANDLES: tuple[type[Event], ...] = (
     DecisionProposed,
     RunFinished,
     RunFailed,
+    RunPaused,
+    RunResumed,
+    RunCancelled,
+    RunTallied,
+    CallFailed,
     OrderSkipped,
     AccountWaiting,
     *orders.HANDLES,
 )
 _HANDLED = {cls.TYPE for cls in HANDLES}
+_DECIDED = ("rating", "entry", "stop", "target", "horizon", "thesis")
 
 
 class AgentView(Struct, frozen=True, kw_only=True):
     name: str
     title: str
     stage: str
+    model: str
     rounds: int
     round: int = 1
     state: Literal["waiting", "working", "done", "abstained", "failed"] = "waiting"
@@ -78,6 +90,14 @@ class RunView(Struct, frozen=True, kw_only=True):
     fingerprint: str
     model: str
     deep_model: str
+    variants: tuple[str, ...]
+    purpose: Purpose
+    grid_id: str | None
+    parent_id: str | None
+    # Which of how many independent runs of the same question this is.
+    repeat: int
+    repeats: int
+    budget_usd: Decimal | None
     requested_at: datetime
     agents: tuple[AgentView, ...]
     trade: TradeView | None
@@ -88,11 +108,17 @@ class RunView(Struct, frozen=True, kw_only=True):
     target: Decimal | None = None
     horizon: int | None = None
     thesis: str | None = None
+    served_models: tuple[str, ...] = ()
     model_calls: int = 0
+    reused_calls: int = 0
+    failed_attempts: int = 0
     # These are null once any call's figure is unknown. A partial sum would pass for the whole.
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     cost_usd: Decimal | None = Decimal(0)
+    # What budgets count: the cost, with the worst case in place of any that is unknown.
+    charged_usd: Decimal = Decimal(0)
+    agreement: RunTallied | None = None
     flags: tuple[RunFlagged, ...] = ()
     error: Failure | None = None
 
@@ -100,7 +126,7 @@ class RunView(Struct, frozen=True, kw_only=True):
     def settled(self) -> bool:
         """Whether there is nothing more to wait for."""
         trading = self.status == "finished" and self.trade is not None and not self.trade.settled
-        return self.status not in OPEN and not trading
+        return self.status not in OPEN and not trading and (self.repeats == 1 or self.agreement is not None)
 
 
 def fold(events: Iterable[Recorded]) -> RunView | None:
@@ -118,29 +144,36 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
         return None
     match fact:
         case RunStarted():
-            return replace(view, status="running", as_of=fact.as_of)
+            return replace(view, status="running" if view.status == "queued" else view.status, as_of=fact.as_of)
         case CallStarted():
-            return _agent(view, fact.call.agent, state="working", round=fact.call.iteration)
-        case CallCompleted():
+            return _agent(view, fact.call.agent, fact.call.iteration, state="working") if view.status in OPEN else view
+        case CallCompleted() | CallFailed():
             return _spent(view, fact)
         case AgentConcluded():
-            return _agent(view, fact.agent, state="done", conclusion=fact.conclusion, rating=fact.rating)
+            changes = {"state": "done", "conclusion": fact.conclusion, "rating": fact.rating}
+            return _agent(view, fact.agent, fact.iteration, **changes)
         case AgentAbstained():
-            return _agent(view, fact.agent, state="abstained", conclusion=fact.cause)
+            return _agent(view, fact.agent, 1, state="abstained", conclusion=fact.cause)
         case RunFlagged():
             return replace(view, flags=(*view.flags, fact))
         case DecisionProposed(decision=decision):
-            return replace(view, **{name: getattr(decision, name) for name in decision.__struct_fields__})
-        case RunFinished():
-            return replace(view, status="finished", ended_at=recorded.recorded_at)
-        case RunFailed():
-            agents = tuple(replace(a, state="failed") if a.state == "working" else a for a in view.agents)
-            return replace(view, status="failed", error=fact.failure, agents=agents, ended_at=recorded.recorded_at)
+            fields = {name: getattr(decision, name) for name in _DECIDED}
+            return replace(view, trade=view.trade or (TradeView() if fact.trade else None), **fields)
+        case RunFinished() | RunFailed() | RunCancelled() | RunPaused():
+            return _stopped(view, fact, recorded.recorded_at)
+        case RunResumed():
+            return replace(view, status="running", budget_usd=fact.budget_usd, error=None, agreement=None)
+        case RunTallied():
+            return replace(view, agreement=fact)
         case _:
-            return replace(view, trade=_trade(view.trade or TradeView(), fact, recorded))
+            return replace(view, trade=_trade(view.trade, fact, recorded)) if view.trade else view
 
 
 def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
+    # A fork is known by the models that it calls, not by those whose replies it reuses.
+    agents = sorted(fact.agents, key=lambda agent: bool(fact.parent and agent.name not in fact.parent.fresh))
+    by_tier = {agent.tier: fact.models[agent.name].model for agent in reversed(agents) if agent.name != PROBE}
+    run_ids = fact.repeats.run_ids if fact.repeats else (fact.run_id,)
     return RunView(
         run_id=fact.run_id,
         position=recorded.position,
@@ -151,26 +184,59 @@ def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
         as_of=fact.as_of,
         strategy=fact.strategy,
         fingerprint=fact.graph.sha256,
-        model=fact.models["quick"].model,
-        deep_model=fact.models["deep"].model,
+        model=by_tier.get("quick") or by_tier["deep"],
+        deep_model=by_tier.get("deep") or by_tier["quick"],
+        variants=fact.variants,
+        purpose=fact.purpose,
+        grid_id=fact.grid_id,
+        parent_id=fact.parent.run_id if fact.parent else None,
+        repeat=run_ids.index(fact.run_id) + 1,
+        repeats=len(run_ids),
+        budget_usd=fact.budget_usd,
         requested_at=recorded.recorded_at,
-        agents=tuple(AgentView(name=a.name, title=a.title, stage=a.stage, rounds=a.rounds) for a in fact.agents),
+        agents=tuple(
+            AgentView(name=a.name, title=a.title, stage=a.stage, model=fact.models[a.name].model, rounds=a.rounds)
+            for a in fact.agents
+        ),
         trade=TradeView() if fact.trade else None,
     )
 
 
-def _agent(view: RunView, name: str, **changes: object) -> RunView:
-    return replace(view, agents=tuple(replace(a, **changes) if a.name == name else a for a in view.agents))
+def _stopped(view: RunView, fact: RunFinished | RunFailed | RunCancelled | RunPaused, at: datetime) -> RunView:
+    state = "failed" if isinstance(fact, RunFailed) else "waiting"
+    view = replace(view, agents=tuple(replace(a, state=state) if a.state == "working" else a for a in view.agents))
+    match fact:
+        case RunPaused():
+            return replace(view, status="paused", error=fact.failure)
+        case RunFailed():
+            return replace(view, status="failed", error=fact.failure, ended_at=at)
+        case _:
+            return replace(
+                view, status="finished" if isinstance(fact, RunFinished) else "cancelled", error=None, ended_at=at
+            )
 
 
-def _spent(view: RunView, call: CallCompleted) -> RunView:
+def _agent(view: RunView, name: str, number: int, **changes: object) -> RunView:
+    # A conclusion is recorded behind the run, and may land after its agent has begun the next round.
+    agents = (replace(a, round=number, **changes) if a.name == name and a.round <= number else a for a in view.agents)
+    return replace(view, agents=tuple(agents))
+
+
+def _spent(view: RunView, call: CallCompleted | CallFailed) -> RunView:
+    if isinstance(call, CallFailed):
+        view = replace(view, failed_attempts=view.failed_attempts + 1)
+    else:
+        served = tuple(dict.fromkeys(filter(None, (*view.served_models, call.served_model))))
+        if call.reused_from:
+            return replace(view, served_models=served, reused_calls=view.reused_calls + 1)
+        view = replace(view, served_models=served, model_calls=view.model_calls + 1)
     usage = call.usage
     return replace(
         view,
-        model_calls=view.model_calls + 1,
         input_tokens=None if view.input_tokens is None or not usage else view.input_tokens + usage.input_tokens,
         output_tokens=None if view.output_tokens is None or not usage else view.output_tokens + usage.output_tokens,
         cost_usd=None if view.cost_usd is None or call.cost_usd is None else view.cost_usd + call.cost_usd,
+        charged_usd=view.charged_usd + call.charged.usd,
     )
 
 

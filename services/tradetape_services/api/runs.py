@@ -9,9 +9,12 @@ from litestar.params import QueryParameter
 from tradetape.events.runs import AgentConcluded, RunRequested
 from tradetape.store import Store
 from tradetape.store.tables import RUNS
+from tradetape.strategies.comparing import Comparison, compare
+from tradetape.strategies.recording import Recording
 from tradetape.strategies.replay import Replay, replay
 from tradetape.views.runs import RunView, Status, fold
-from tradetape.wire.runs import Report, RunCommand, Submitted
+from tradetape.wire.runs import ForkCommand, Report, ResumeCommand, RunCommand, Submitted
+from tradetape_services.api import steering
 from tradetape_services.api.common import Before, Id, IdempotencyKey, Limit, Services, Symbol, page, run_events
 from tradetape_services.api.submitting import submit
 
@@ -63,9 +66,40 @@ async def read_reports(service: Services, run_id: Id) -> list[Report]:
 @post("/runs/{run_id:str}/replay", status_code=200)
 async def replay_run(service: Services, run_id: Id) -> Replay:
     """Execute a run again from its recording. No model is called and nothing is recorded."""
-    events = await run_events(service.store, run_id)
+    return await replay(await _recording(service.store, run_id))
+
+
+@get("/runs/{run_id:str}/comparison")
+async def compare_runs(
+    service: Services, run_id: Id, other_id: Annotated[str, QueryParameter(name="with", max_length=100)]
+) -> Comparison:
+    """Find where two runs first differ, agent by agent."""
+    return compare(await _recording(service.store, run_id), await _recording(service.store, other_id))
+
+
+@post("/runs/{run_id:str}/fork", status_code=202)
+async def fork_run(service: Services, run_id: Id, data: ForkCommand, key: IdempotencyKey = None) -> RunView:
+    """Start a new run that reuses this one's replies up to an agent."""
+    return await _view(service.store, await steering.fork(service, run_id, data, key))
+
+
+@post("/runs/{run_id:str}/resume", status_code=202)
+async def resume_run(service: Services, run_id: Id, data: ResumeCommand, key: IdempotencyKey = None) -> RunView:
+    """Continue a paused run. A change, or a run that failed or was cancelled, gives a new run."""
+    return await _view(service.store, await steering.resume(service, run_id, data, key))
+
+
+@post("/runs/{run_id:str}/cancel", status_code=200)
+async def cancel_run(service: Services, run_id: Id) -> RunView:
+    """End a run, and break off its calls in flight."""
+    await steering.cancel(service.store, run_id)
+    return await _view(service.store, run_id)
+
+
+async def _recording(store: Store, run_id: str) -> Recording:
+    events = await run_events(store, run_id)
     own = [each for each in events if each.stream == events[0].stream]
-    return await replay(own, await service.store.blobs(sha256 for each in own for sha256 in each.blob_hashes()))
+    return Recording(own, await store.blobs(sha256 for each in own for sha256 in each.blob_hashes()))
 
 
 async def _view(store: Store, run_id: str) -> RunView:
@@ -75,4 +109,4 @@ async def _view(store: Store, run_id: str) -> RunView:
     return view
 
 
-ROUTES = (submit_runs, list_runs, read_run, read_reports, replay_run)
+ROUTES = (submit_runs, list_runs, read_run, read_reports, replay_run, compare_runs, fork_run, resume_run, cancel_run)

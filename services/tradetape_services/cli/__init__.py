@@ -15,11 +15,17 @@ _COMMANDS = {
     "Runs": {
         "demo": ("demo:demo", "Take a run from data to trade review, with no key."),
         "run": ("run:run", "Have a strategy's agents decide on symbols at a date."),
-        "runs": ("runs:app", "List and read runs."),
+        "runs": ("runs:app", "List, read, compare, cancel and resume runs."),
         "replay": ("runs:replay", "Execute a run again from the record, with no model call."),
+        "fork": ("run:fork", "Run again from one agent on, with a change, and pay only for that."),
         "orders": ("orders:app", "List what the risk gate approved and refused."),
         "data": ("data:app", "Import market data and see what agents can read."),
         "strategies": ("strategies:app", "List and print the built-in strategies."),
+    },
+    "Models": {
+        "models": ("models:models", "List providers and prices, and check keys."),
+        "usage": ("models:usage", "Report calls, tokens, latency and cost."),
+        "budget": ("models:budget", "Show or set the daily budget."),
     },
     "The record": {
         "events": ("record:events", "Follow the log."),

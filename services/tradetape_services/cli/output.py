@@ -70,7 +70,10 @@ def complain(text: str) -> None:
 def dollars(amount: Decimal | None) -> str:
     if amount is None:
         return "unknown"
-    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
+    if amount >= 1 or amount == round(amount, 2):
+        return f"${amount:,.2f}"
+    # Enough digits that a small cost never reads as none.
+    return f"${amount:.{max(4, 1 - amount.adjusted())}f}"
 
 
 def labelled(symbol: str, fixture: bool) -> str:

@@ -69,4 +69,4 @@ def rebuild(*, json: Json = False) -> None:
     if json:
         show_json(result)
     else:
-        show(f"Rebuilt the tables of runs, orders and market data from {result.position:,} events.")
+        show(f"Rebuilt the tables of runs, orders, model calls and market data from {result.position:,} events.")

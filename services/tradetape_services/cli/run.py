@@ -1,15 +1,20 @@
-"""`tradetape run`."""
+"""`tradetape run` and `tradetape fork`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from tradetape.client import Client
 from tradetape.errors import BadInput
 from tradetape.views.runs import RunView
-from tradetape.wire.runs import RunCommand
+from tradetape.wire.runs import ForkCommand, RunCommand
+from tradetape_services.cli import options
 from tradetape_services.cli.connect import connect
+from tradetape_services.cli.options import NO_MODEL_OPTIONS, Detach, LanguageOption, ModelOptions, VariantOption
 from tradetape_services.cli.output import Json, complain, say, show_json
 from tradetape_services.cli.progress import watch
-from tradetape_services.cli.summary import show_run
+from tradetape_services.cli.summary import show_agreement, show_run
 
 # A failed run exits with 1, unless its cause is one that has a code of its own.
 _EXIT_CODES = {"unknown_model": 2, "model_not_configured": 2, "model_unreachable": 3}
@@ -19,12 +24,15 @@ def run(
     *symbols: str,
     date: str | None = None,
     strategy: str = "committee",
-    model: str | None = None,
-    deep_model: str | None = None,
-    analysts: str | None = None,
+    analysts: list[str] | None = None,
     rounds: int | None = None,
+    variant: VariantOption = None,
+    language: LanguageOption = None,
+    repeat: int = 1,
     trade: bool = False,
-    detach: bool = False,
+    agree: int | None = None,
+    models: ModelOptions = NO_MODEL_OPTIONS,
+    detach: Detach = False,
     json: Json = False,
 ) -> int:
     """
@@ -32,62 +40,95 @@ def run(
         symbols: One run starts for each.
         date: Agents know only what was known at the end of this day, written as 2025-04-08. Default: now.
         strategy: committee (the default), single, or a .toml file.
-        model: rules, or custom:NAME for the server at CUSTOM_BASE_URL. Default: rules.
-        deep_model: The model of the managers. Default: the same as --model.
         analysts: Some of market,sentiment,news,fundamentals. Default: all.
         rounds: Rounds of debate between bull and bear, from 1 to 5.
+        repeat: Make so many independent runs, and report how often they agree.
         trade: Take the decision through the risk gate to a fresh simulated account.
-        detach: Print the run's id and return, without waiting for the result.
+        agree: With --repeat and --trade, how many runs must agree for the one order. Default: a majority.
     """
-    wanted = tuple(symbol for given in symbols for symbol in given.split(",") if symbol.strip())
-    if not wanted:
+    if not (wanted := options.listed(list(symbols))):
         raise BadInput("bad_usage", "No symbol was given; try `tradetape run AAPL --date 2025-04-08`.")
-    is_file = strategy.lower().endswith(".toml") or "/" in strategy
-    command = RunCommand(
-        symbols=wanted,
-        date=date,
-        strategy="committee" if is_file else strategy,
-        strategy_toml=read_text(Path(strategy)) if is_file else None,
-        model=model,
-        deep_model=deep_model,
-        analysts=None if analysts is None else tuple(filter(str.strip, analysts.split(","))),
-        rounds=rounds,
-        trade=trade,
-    )
+    fields = {
+        "symbols": wanted,
+        "date": date,
+        **(
+            {"strategy_toml": options.read_text(Path(strategy))}
+            if options.is_file(strategy)
+            else {"strategy": strategy}
+        ),
+        "analysts": None if analysts is None else options.listed(analysts),
+        "rounds": rounds,
+        "variants": options.read_variants(variant),
+        "language": language,
+        "repeat": repeat,
+        "trade": trade,
+        "agree": agree,
+    }
+    command = options.checked(fields | models.fields(), RunCommand)
     with connect() as api:
         return attend(api, api.submit(command), detach=detach, json=json)
+
+
+def fork(
+    run: str,
+    *,
+    agent: Annotated[str, Parameter(name="--from")],
+    prompt: str | None = None,
+    prompt_file: Path | None = None,
+    variant: VariantOption = None,
+    language: LanguageOption = None,
+    trade: bool = False,
+    models: ModelOptions = NO_MODEL_OPTIONS,
+    detach: Detach = False,
+    json: Json = False,
+) -> int:
+    """
+    Args:
+        agent: The first agent to run again. Every reply before it is reused for free.
+        prompt: A new task for that agent, in place of its own.
+        prompt_file: The same, from a text file.
+        trade: Take the new decision through the risk gate to a fresh simulated account.
+    """
+    if prompt and (prompt_file or (prompt.endswith((".txt", ".md")) and " " not in prompt)):
+        raise BadInput("bad_usage", "--prompt takes the words themselves; for a file, give --prompt-file alone.")
+    fields = {
+        "agent": agent,
+        "prompt": options.read_text(prompt_file) if prompt_file else prompt,
+        "variants": options.read_variants(variant),
+        "language": language,
+        "trade": trade,
+    }
+    command = options.checked(fields | models.fields(), ForkCommand)
+    with connect() as api:
+        return attend(api, (api.fork(run, command),), detach=detach, json=json)
 
 
 def attend(api: Client, runs: tuple[RunView, ...], *, detach: bool = False, json: bool = False) -> int:
     """Follow runs to their results, print those, and return the worst exit code."""
     codes = [0]
-    for view in runs:
+    for number, view in enumerate(runs, start=1):
         try:
             result = view if detach else api.wait(view.run_id) if json else watch(api, view)
         except KeyboardInterrupt:
-            say(f"The run goes on; `tradetape runs show {view.run_id}` has its result.")
+            say(f"The run goes on; `tradetape runs cancel {view.run_id}` stops it, and `runs show` has its result.")
             raise
         if json:
             show_json(result)
         else:
             show_run(result)
-        if result.error:
+            if result.agreement and (result.repeat == result.repeats or number == len(runs)):
+                show_agreement(result.symbol, result.agreement)
+        if result.status == "paused" and result.error:
+            say(f"Paused. {result.error.message}")
+        elif result.error:
             complain(result.error.message)
         codes.append(_exit_code(result))
     return max(codes)
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BadInput("bad_path", f"{path} cannot be read ({error.strerror}); check the path.") from None
-    except UnicodeDecodeError:
-        raise BadInput("bad_file", f"{path} is not UTF-8 text; save it as UTF-8.") from None
 
 
 def _exit_code(view: RunView) -> int:
     if view.error:
         return _EXIT_CODES.get(view.error.code, 1)
     refused = view.trade and view.trade.order and view.trade.order.status == "refused"
-    return int(bool(refused) or view.status in ("paused", "cancelled"))
+    outvoted = view.agreement and view.agreement.quorum and not view.agreement.traded_run_id
+    return int(bool(refused or outvoted) or view.status == "cancelled")

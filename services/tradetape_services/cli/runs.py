@@ -4,10 +4,16 @@ from itertools import islice
 
 from cyclopts import App
 
+from tradetape.errors import BadInput
 from tradetape.views.runs import Status
+from tradetape.wire.runs import ResumeCommand
+from tradetape_services.cli import options
+from tradetape_services.cli.comparing import show_comparison
 from tradetape_services.cli.connect import connect
-from tradetape_services.cli.output import Json, Limit, dollars, labelled, show, show_json, show_table, wrapped
-from tradetape_services.cli.summary import show_run
+from tradetape_services.cli.options import NO_MODEL_OPTIONS, Detach, ModelOptions
+from tradetape_services.cli.output import Json, Limit, dollars, labelled, say, show, show_json, show_table, wrapped
+from tradetape_services.cli.run import attend
+from tradetape_services.cli.summary import show_agreement, show_run
 
 app = App(name="runs")
 
@@ -49,7 +55,58 @@ def show_one(run: str, *, json: Json = False) -> None:
             show(f"== {agent.title}\n\n{wrapped(f'Abstained. {agent.conclusion}', '  ')}\n")
         for report in (each for each in reports if each.agent == agent.name):
             show(f"== {agent.title}{f', round {report.round}' * (agent.rounds > 1)}\n\n{wrapped(report.text, '  ')}\n")
-    return show_run(view)
+    show_run(view, every_flag=True)
+    if view.error:
+        show(wrapped(view.error.message, " " * 10))
+    return show_agreement(view.symbol, view.agreement) if view.agreement else None
+
+
+@app.command
+def compare(a: str, b: str, *, json: Json = False) -> None:
+    """Show where two runs first differ, agent by agent, with cost."""
+    with connect() as api:
+        result = api.compare(a, b)
+    if json:
+        show_json(result)
+    else:
+        show_comparison(result)
+
+
+@app.command
+def cancel(*runs: str, json: Json = False) -> None:
+    """End runs, and break off their calls in flight."""
+    if not runs:
+        raise BadInput("bad_usage", "No run was given; `tradetape runs list --status running` shows the ids.")
+    with connect() as api:
+        for run in runs:
+            view = api.cancel(run)
+            if json:
+                show_json(view)
+            else:
+                show(f"Run {view.run_id} is cancelled. A call that was in flight is charged at its worst case.")
+
+
+@app.command
+def resume(
+    run: str,
+    *,
+    analysts: list[str] | None = None,
+    rounds: int | None = None,
+    models: ModelOptions = NO_MODEL_OPTIONS,
+    detach: Detach = False,
+    json: Json = False,
+) -> int:
+    """Continue a paused run, with a new --budget if it needs one.
+
+    A run that failed or was cancelled, or any other change, starts a new run that reuses what it can.
+    """
+    fields = {"analysts": None if analysts is None else options.listed(analysts), "rounds": rounds}
+    command = options.checked(fields | models.fields(), ResumeCommand)
+    with connect() as api:
+        view = api.resume(run, command)
+        if view.run_id != run:
+            say(f"Run {run} cannot go on as it was, so this is a new run. It reuses each reply that still applies.")
+        return attend(api, (view,), detach=detach, json=json)
 
 
 def replay(run: str, *, json: Json = False) -> int:

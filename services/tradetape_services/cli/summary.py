@@ -2,20 +2,36 @@
 
 from collections.abc import Iterator
 
+from tradetape.events.runs import RunTallied
 from tradetape.views.orders import OrderView
 from tradetape.views.runs import RunView, TradeView
 from tradetape_services.cli.output import dollars, labelled, show, wrapped
 
+MAX_FLAGS_SHOWN = 8
 
-def show_run(view: RunView) -> None:
+
+def show_run(view: RunView, *, every_flag: bool = False) -> None:
     show(f"\n{labelled(view.symbol, view.fixture)} on {view.date}: {view.rating or f'no decision ({view.status})'}")
     if view.thesis:
         show(f"\n{wrapped(view.thesis, '  ')}\n")
-    for label, text in _facts(view):
+    for label, text in _facts(view, every_flag):
         show(wrapped(text, " " * 10, first=f"  {label:<8}"))
 
 
-def _facts(view: RunView) -> Iterator[tuple[str, str]]:
+def show_agreement(symbol: str, tally: RunTallied) -> None:
+    counts = [f"{count} {rating}" for rating, count in tally.ratings.items()]
+    if undecided := tally.runs - sum(tally.ratings.values()):
+        counts.append(f"{undecided} with no decision")
+    leader = f" on {tally.rating}" if tally.rating else ""
+    pairs = f"{tally.agreeing_pairs:.0%} of pairs"
+    show(f"\n{symbol}: {tally.agreeing} of {tally.runs} runs agree{leader} ({pairs}): {', '.join(counts)}.")
+    if tally.traded_run_id:
+        show(f"That meets the {tally.quorum} needed, so the decision of {tally.traded_run_id} went to the risk gate.")
+    elif tally.quorum:
+        show(f"No order was sent, as {tally.quorum} must agree.")
+
+
+def _facts(view: RunView, every_flag: bool) -> Iterator[tuple[str, str]]:
     levels = {"entry": view.entry, "stop": view.stop, "target": view.target}
     plan = [f"{name} {price}" for name, price in levels.items() if price]
     horizon = [f"horizon {view.horizon} bars"] if view.horizon else []
@@ -23,17 +39,43 @@ def _facts(view: RunView) -> Iterator[tuple[str, str]]:
         yield "Plan", ", ".join(plan + horizon)
     if view.trade and view.status == "finished":
         yield from _trade(view.trade)
-    for flag in view.flags:
-        yield "Flag", f"{flag.code}: {flag.message}"
+    yield from _flags(view, every_flag)
     if view.error:
-        yield "Failed", view.error.code
+        yield view.status.capitalize(), view.error.code
     if view.fixture:
         yield "Data", "Fixture: a generated market. It shows how a run works, and nothing about skill."
-    models = dict.fromkeys([view.model, view.deep_model])
+    if view.variants:
+        masked = ". Reports quote masked prices, and the plan real ones." * ("blind" in view.variants)
+        yield "Variant", ", ".join(view.variants) + masked
+    models = dict.fromkeys(agent.model for agent in view.agents)
     yield "Model", " and ".join("rules (plain rules, no LLM)" if each == "rules" else each for each in models)
-    tokens = f", {view.input_tokens:,} tokens in and {view.output_tokens:,} out" if view.input_tokens else ""
-    yield ("Cost", f"{dollars(view.cost_usd)} for {view.model_calls} call{'s' * (view.model_calls != 1)}{tokens}")
-    yield "Run", f"{view.run_id} ({view.strategy})"
+    yield "Cost", _cost(view)
+    origin = f", forked from {view.parent_id}" if view.parent_id else ""
+    repeat = f", repeat {view.repeat} of {view.repeats}" if view.repeats > 1 else ""
+    yield "Run", f"{view.run_id} ({view.strategy}{origin}{repeat})"
+
+
+def _flags(view: RunView, every_flag: bool) -> Iterator[tuple[str, str]]:
+    # A weak model earns dozens of these, which must not crowd out the rarer kinds.
+    flags = sorted(view.flags, key=lambda flag: flag.code == "ungrounded_figure")
+    for flag in flags if every_flag else flags[:MAX_FLAGS_SHOWN]:
+        yield "Flag", f"{flag.code}: {flag.message}" + (f'\n"{flag.sentence}"' if flag.sentence else "")
+    if not every_flag and (more := len(flags[MAX_FLAGS_SHOWN:])):
+        yield "Flag", f"and {more} more; `tradetape runs show {view.run_id}` lists them."
+
+
+def _cost(view: RunView) -> str:
+    cost = dollars(view.cost_usd)
+    if view.cost_usd is None and view.charged_usd:
+        cost += f" ({dollars(view.charged_usd)} is charged to budgets)"
+    parts = [f"{cost} for {view.model_calls} call{'s' * (view.model_calls != 1)}"]
+    if view.input_tokens:
+        parts.append(f"{view.input_tokens:,} tokens in and {view.output_tokens:,} out")
+    if view.reused_calls:
+        parts.append(f"{view.reused_calls} more reused for free")
+    if view.failed_attempts:
+        parts.append(f"{view.failed_attempts} failed attempt{'s' * (view.failed_attempts != 1)}")
+    return ", ".join(parts)
 
 
 def _trade(trade: TradeView) -> Iterator[tuple[str, str]]:

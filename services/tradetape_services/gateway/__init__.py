@@ -1,18 +1,26 @@
-"""The gateway: an agent's only door to data and models. It clamps what they see, and records all of it."""
+"""The gateway: an agent's only door to data and models. It clamps what they see and spend, and records it all."""
 
-import httpx
+import asyncio
+from contextlib import AsyncExitStack
+from functools import partial
+
 from litestar import Litestar, post
 
 from tradetape import web
-from tradetape.errors import Unauthorized
 from tradetape.market import calendars
-from tradetape.runtime import Service
-from tradetape.store import tokens
+from tradetape.models import prices
+from tradetape.models.transport import Transport
+from tradetape.runtime import Service, persist
+from tradetape.strategies.identity import Identity
 from tradetape.strategies.queries import Brief
-from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult
-from tradetape_services.gateway import briefs, choosing
+from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult, ToolRequest
+from tradetape.wire.models import Choosing, ModelsQuestion
+from tradetape_services.gateway import briefs, catalogue, choosing
+from tradetape_services.gateway.attempts import Attempts
 from tradetape_services.gateway.calls import Calls
 from tradetape_services.gateway.pinned import Pinned, PinnedRuns
+from tradetape_services.gateway.servers import Servers
+from tradetape_services.gateway.spending import Spending
 
 DEFAULT_PORT = 8401
 MAX_BODY_BYTES = 8 * 1024 * 1024
@@ -20,30 +28,44 @@ MAX_BODY_BYTES = 8 * 1024 * 1024
 
 async def serve(service: Service) -> None:
     calendars.warm_up()
-    await service.bus.answer("gateway", "choose", list[str | None], choosing.choose)
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32)
-    async with httpx.AsyncClient(limits=limits, timeout=httpx.Timeout(None, connect=10)) as http:
-        await web.serve(service, _app(service, Calls(service.store, service.bus, http)), DEFAULT_PORT)
+    prices.warm_up()
+    store, bus = service.store, service.bus
+    async with AsyncExitStack() as opened:
+        opened.push_async_callback((transport := Transport()).close)
+        servers, spending = Servers(transport), Spending(store)
+        calls = Calls(store, Attempts(store, bus, servers, spending))
+        await spending.catch_up()
+        await bus.answer("gateway", "choose", Choosing, choosing.choose)
+        await bus.answer("gateway", "models", ModelsQuestion, partial(catalogue.describe, servers))
+        await asyncio.gather(
+            persist(spending.follow), persist(calls.settle_lost), web.serve(service, _app(service, calls), DEFAULT_PORT)
+        )
 
 
 def _app(service: Service, calls: Calls) -> Litestar:
     pinned = PinnedRuns(service.store)
 
     async def run_of(request: web.AnyRequest) -> Pinned:
-        if run_id := await tokens.run_of(service.store, web.bearer_token(request)):
-            return await pinned.get(run_id)
-        raise Unauthorized("bad_token", "This token opens no run; the run has ended or has a newer attempt.")
+        return await pinned.opened_by(web.bearer_token(request))
+
+    @post("/v1/identity", status_code=200)
+    async def read_identity(request: web.AnyRequest) -> Identity:
+        return await briefs.identify(service.store, await run_of(request))
 
     @post("/v1/briefs", status_code=200)
     async def read_brief(request: web.AnyRequest, data: BriefRequest) -> Brief:
         return await briefs.read(service.store, await run_of(request), data)
+
+    @post("/v1/tools", status_code=200)
+    async def use_tool(request: web.AnyRequest, data: ToolRequest) -> Brief:
+        return await briefs.look_up(service.store, await run_of(request), data)
 
     @post("/v1/calls", status_code=200)
     async def call_model(request: web.AnyRequest, data: CallRequest) -> CallResult:
         return await calls.call(await run_of(request), data)
 
     return Litestar(
-        [read_brief, call_model],
+        [read_identity, read_brief, use_tool, call_model],
         exception_handlers={Exception: web.as_problem},
         request_max_body_size=MAX_BODY_BYTES,
         openapi_config=None,

@@ -1,129 +1,110 @@
 """Model calls. A call that is recorded is answered from the record, and one in flight is joined.
 
 A call belongs to the gateway, not to the client that asked: it is finished and recorded even if that client
-has gone, so that a crash of the orchestrator never pays for a reply twice.
+has gone, so that a crash of the orchestrator never pays for a reply twice. Each step is read off the record,
+so a gateway that takes over from a dead one goes on with the same retry or fallback.
 """
 
 import asyncio
-import time
-from decimal import Decimal
+from collections.abc import Sequence
+from contextlib import suppress
 
-import httpx
-
-from tradetape.bus import Bus
-from tradetape.errors import Conflict, Problem
-from tradetape.events import Blob
-from tradetape.events.calls import CallCompleted, CallFailed, CallKey, CallStarted, Reply, Usage
+from tradetape.errors import Conflict
+from tradetape.events.calls import CallCompleted, CallFailed, CallStarted, Reply
 from tradetape.events.envelope import fingerprint
-from tradetape.events.runs import on_run
-from tradetape.models import openai, rules
-from tradetape.models.base import Incoming, ModelError
-from tradetape.models.providers import RULES, endpoint
-from tradetape.runtime import outlast
-from tradetape.store import Store
+from tradetape.models.retries import MAX_ATTEMPTS_IN_ALL
+from tradetape.store import DuplicateEvent, Store, ledger
 from tradetape.wire.gateway import CallRequest, CallResult
-from tradetape_services.gateway.live import live_text
+from tradetape_services.gateway import outcomes
+from tradetape_services.gateway.attempts import Attempt, Attempts, OutOfBudget, Result
 from tradetape_services.gateway.pinned import Pinned
+from tradetape_services.gateway.stopping import Cancelled, Stop
 
-MAX_FAILED_ATTEMPTS = 3
-DEADLINE_S = 900
+LOST_CHECK_S = 1.0
+OTHER_COPY_POLL_S = 0.25
 
 
 class Calls:
-    def __init__(self, store: Store, bus: Bus, http: httpx.AsyncClient) -> None:
+    def __init__(self, store: Store, attempts: Attempts) -> None:
         self._store = store
-        self._bus = bus
-        self._http = http
-        self._in_flight: dict[tuple[str, CallKey], asyncio.Task[CallCompleted | CallFailed]] = {}
+        self._attempts = attempts
+        self._in_flight: dict[tuple[str, str], asyncio.Task[Result]] = {}
 
     async def call(self, run: Pinned, request: CallRequest) -> CallResult:
-        key = (run.run_id, request.call)
+        key = (run.run_id, str(request.call))
         if key not in self._in_flight:
             self._in_flight[key] = asyncio.create_task(self._settle(run, request))
             self._in_flight[key].add_done_callback(lambda _: self._in_flight.pop(key))
-        outcome = await asyncio.shield(self._in_flight[key])
+        try:
+            outcome, reply = await asyncio.shield(self._in_flight[key])
+        except OutOfBudget as stop:
+            return CallResult(paused=stop.paused)
+        except Cancelled as stop:
+            return CallResult(failure=stop.failure)
         if outcome.request_hash != fingerprint(request.prompt):
             raise Conflict("call_key_reused", f"Call {request.call} was already made with another prompt.")
-        if isinstance(outcome, CallFailed):
-            return CallResult(failure=outcome.failure)
-        return CallResult(reply=await self._store.load(outcome.reply, Reply))
+        return CallResult(failure=outcome.failure) if isinstance(outcome, CallFailed) else CallResult(reply=reply)
 
-    async def _settle(self, run: Pinned, request: CallRequest) -> CallCompleted | CallFailed:
-        kinds = (CallStarted, CallCompleted, CallFailed)
-        history = [each.decode() for each in await self._store.read(correlation_id=run.run_id, types=kinds)]
-        attempt = failures = 0
-        for fact in history:
-            if isinstance(fact, kinds) and fact.call == request.call:
-                if isinstance(fact, CallCompleted) or (isinstance(fact, CallFailed) and fact.final):
-                    return fact
-                attempt, failures = fact.attempt, failures + isinstance(fact, CallFailed)
-        while True:
-            attempt, failures = attempt + 1, failures + 1
-            outcome = await self._attempt(run, request, attempt, last=failures >= MAX_FAILED_ATTEMPTS)
-            if isinstance(outcome, CallCompleted) or outcome.final:
-                return outcome
-            await asyncio.sleep(failures)
+    async def settle_lost(self) -> None:
+        """Hold this gateway's name, and close the attempts of any gateway that no longer holds its own.
 
-    async def _attempt(self, run: Pinned, request: CallRequest, attempt: int, last: bool) -> CallCompleted | CallFailed:
-        call, prompt, model = request.call, request.prompt, run.model_for(request.call.agent).model
-        messages = [Blob.of(message) for message in prompt.messages]
-        schema = [Blob.of(prompt.schema)] if prompt.schema else []
-        started = CallStarted(
-            call=call,
-            attempt=attempt,
-            model=model,
-            request_hash=fingerprint(prompt),
-            messages=tuple(blob.ref for blob in messages),
-            schema=schema[0].ref if schema else None,
-        )
-        await self._store.append(on_run(run.run_id, started, call, attempt, blobs=(*messages, *schema)))
+        Without this, a lost call's reservation would keep other calls waiting for ever.
+        """
+        async with self._store.exclusive(self._attempts.sender) as log:
+            while True:
+                opened = await ledger.open_calls(log)
+                others = {each.sender for each in opened} - {self._attempts.sender}
+                alive = {sender for sender in others if await self._store.is_held(sender)}
+                for each in opened:
+                    if each.sender not in alive and (each.run_id, each.call) not in self._in_flight:
+                        for fact in await ledger.attempts(log, each.run_id, each.call):
+                            # If it has ended meanwhile, the ledger ignores this.
+                            if isinstance(fact, CallStarted) and fact.attempt == each.attempt:
+                                await self._close_lost(each.run_id, fact)
+                await asyncio.sleep(LOST_CHECK_S)
 
-        began, error = time.monotonic(), None
-        async with live_text(self._bus, run.run_id, call, attempt) as on_text:
-            incoming = Incoming(on_text)
-            try:
-                await self._ask(model, request, incoming)
-            except ModelError as failed:
-                error = failed
-        reply, duration_ms = Blob.of(incoming.reply()), round((time.monotonic() - began) * 1000)
-        outcome: CallCompleted | CallFailed
-        if error:
-            outcome = CallFailed(
-                call=call,
-                attempt=attempt,
-                request_hash=started.request_hash,
-                model=model,
-                failure=error.failure,
-                final=last or not error.transient,
-                partial=reply.ref,
-                duration_ms=duration_ms,
-            )
-        else:
-            outcome = CallCompleted(
-                call=call,
-                attempt=attempt,
-                request_hash=started.request_hash,
-                model=model,
-                served_model=incoming.served_model,
-                reply=reply.ref,
-                usage=incoming.usage,
-                cost_usd=Decimal(0) if model == RULES else None,
-                first_token_ms=None,
-                duration_ms=duration_ms,
-            )
-        # The reply is paid for. Hold on to it until Postgres takes it.
-        await outlast(lambda: self._store.append_once(on_run(run.run_id, outcome, call, attempt, blobs=(reply,))))
-        return outcome
+    async def _settle(self, run: Pinned, request: CallRequest) -> Result:
+        with self._attempts.spending.stop_of(run.run_id) as stop:
+            while True:
+                # Another copy of the gateway may start the same attempt first. It is then found on the record.
+                with suppress(DuplicateEvent):
+                    history = await ledger.attempts(self._store, run.run_id, request.call)
+                    if result := await self._step(run, request, history, stop):
+                        return result
 
-    async def _ask(self, model: str, request: CallRequest, incoming: Incoming) -> None:
-        if model == RULES:
-            incoming.add(rules.answer(request.call.agent, request.prompt))
-            incoming.served_model, incoming.usage = RULES, Usage(input_tokens=0, output_tokens=0)
-            return
-        try:
-            async with asyncio.timeout(DEADLINE_S):
-                await openai.complete(self._http, endpoint(model), request.prompt, incoming)
-        except Problem as problem:
-            raise ModelError(problem.code, problem.message) from None
-        except TimeoutError:
-            raise ModelError("deadline", f"{model} did not finish within {DEADLINE_S} s.") from None
+    async def _step(
+        self, run: Pinned, request: CallRequest, history: Sequence[CallStarted | ledger.Outcome], stop: Stop
+    ) -> Result | None:
+        if done := next((each for each in history if isinstance(each, CallCompleted)), None):
+            return done, await self._store.load(done.reply, Reply)
+        model, last = run.model_for(request.call.agent).model, history[-1] if history else None
+        if isinstance(last, CallStarted):
+            if last.sender != self._attempts.sender and await self._store.is_held(last.sender):
+                await stop.sleep(OTHER_COPY_POLL_S)
+            else:
+                await self._close_lost(run.run_id, last)
+            return None
+        if isinstance(last, CallFailed):
+            if last.next_model is None:
+                return last, Reply(text="")
+            model = last.next_model
+            await stop.sleep(last.wait_ms / 1000)
+        earlier = [each for each in history if isinstance(each, CallFailed)]
+        attempt = Attempt(run, request.call, request.prompt, model, earlier, stop)
+        outcome, reply = await self._inherited(attempt) or await self._attempts.make(attempt)
+        return (outcome, reply) if isinstance(outcome, CallCompleted) else None
+
+    async def _inherited(self, attempt: Attempt) -> Result | None:
+        parent = attempt.run.request.parent
+        if parent is None or attempt.call.agent in parent.fresh:
+            return None
+        history = await ledger.attempts(self._store, parent.run_id, attempt.call)
+        sent = {each.attempt: each for each in history if isinstance(each, CallStarted)}
+        for paid in history:
+            if isinstance(paid, CallCompleted) and paid.request_hash == fingerprint(attempt.prompt):
+                return await self._attempts.reuse(attempt, paid, sent[paid.attempt], parent.run_id)
+        return None
+
+    async def _close_lost(self, run_id: str, started: CallStarted) -> None:
+        next_model = started.model if started.attempt < MAX_ATTEMPTS_IN_ALL else None
+        await ledger.close_call(self._store, run_id, outcomes.lost(started, next_model))

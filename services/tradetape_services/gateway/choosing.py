@@ -1,28 +1,43 @@
-"""Checking a run's models before it exists. Only the gateway knows which keys are set, so the API asks it."""
+"""Choosing and checking a run's models before it exists. Only the gateway knows the keys, so the API asks it."""
 
 import asyncio
+from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-from tradetape.errors import Unreachable
-from tradetape.models.providers import RULES, Endpoint, endpoint
+from tradetape.errors import BadInput, Unreachable
+from tradetape.events.runs import ModelChoice
+from tradetape.models import config, prices, roles
+from tradetape.models.providers import PROVIDERS, RULES, Endpoint, endpoint, split
+from tradetape.wire.models import Choosing
+
+KNOCK_TIMEOUT_S = 2
 
 
-async def choose(models: list[str | None]) -> list[str]:
-    """The models to use, with the default in place of each None. No prompt is sent."""
-    chosen = [model or RULES for model in models]
-    for model in set(chosen) - {RULES}:
-        if (found := endpoint(model)).is_local:
-            await _knock(found)
+def default_model() -> str:
+    return "deepseek" if PROVIDERS["deepseek"].is_configured else RULES
+
+
+async def choose(question: Choosing) -> dict[str, ModelChoice]:
+    """By agent. No prompt is sent."""
+    settings = config.load()
+    chosen = roles.choose(question.agents, default_model(), [settings.roles, *question.layers])
+    for model in sorted({model for each in chosen.values() for model in (each.model, *each.fallbacks)} - {RULES}):
+        server = endpoint(split(model)[0])
+        if question.must_be_priced and not prices.is_priced(settings, model, datetime.now(UTC)):
+            remedy = f"give it one in {config.FILE} (see `tradetape models`), or leave out --budget"
+            raise BadInput("unpriced_model", f"{model} has no price, so no budget can hold it; {remedy}.")
+        if server.is_local and any(each.model == model and not each.fallbacks for each in chosen.values()):
+            await _knock(server, model)
     return chosen
 
 
-async def _knock(server: Endpoint) -> None:
+async def _knock(server: Endpoint, model: str) -> None:
     """A local server that was never started is the commonest mistake, and costs nothing to catch here."""
     url = urlsplit(server.base_url)
     try:
-        async with asyncio.timeout(2):
-            _, writer = await asyncio.open_connection(url.hostname, url.port or url.scheme)
+        async with asyncio.timeout(KNOCK_TIMEOUT_S):
+            _, writer = await asyncio.open_connection(url.hostname, url.port or {"http": 80, "https": 443}[url.scheme])
         writer.close()
-    except (OSError, ValueError):
-        message = f"Nothing answers at {server.address} for {server.model}; start that server or fix its address."
-        raise Unreachable("model_unreachable", message) from None
+    except OSError:
+        remedy = f"start that server or fix {server.provider.url_variable}"
+        raise Unreachable("model_unreachable", f"Nothing answers at {server.address} for {model}; {remedy}.") from None

@@ -1,10 +1,12 @@
-"""What a started run has pinned. None of it ever changes, so the gateway keeps it at hand."""
+"""What a token opens: one run, with its data, graph, models and budget. None of it changes while the token lasts."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
-from tradetape.errors import BadInput, Conflict
+from tradetape.errors import BadInput, Conflict, Unauthorized
 from tradetape.events.runs import ModelChoice, RunRequested, RunStarted
-from tradetape.store import Store, runs
+from tradetape.store import Store, runs, tokens
+from tradetape.strategies.graph import Strategy
 
 MAX_KEPT = 1000
 
@@ -13,6 +15,11 @@ MAX_KEPT = 1000
 class Pinned:
     request: RunRequested
     start: RunStarted
+    strategy: Strategy
+    budget_usd: Decimal | None
+    past_daily_budget: bool
+    # The run whose briefs this one takes over: a fork's parent, unless only one of the two is blind.
+    inherits_from: str | None
 
     @property
     def run_id(self) -> str:
@@ -20,10 +27,9 @@ class Pinned:
 
     def model_for(self, agent: str) -> ModelChoice:
         """The run chose the models. An agent says only who it is."""
-        for each in self.request.agents:
-            if each.name == agent:
-                return self.request.models[each.tier]
-        raise BadInput("unknown_agent", f"Run {self.run_id} has no agent {agent!r}.")
+        if agent not in self.request.models:
+            raise BadInput("unknown_agent", f"Run {self.run_id} has no agent {agent!r}.")
+        return self.request.models[agent]
 
 
 class PinnedRuns:
@@ -31,12 +37,24 @@ class PinnedRuns:
         self._store = store
         self._kept: dict[str, Pinned] = {}
 
-    async def get(self, run_id: str) -> Pinned:
-        if run_id not in self._kept:
-            run = await runs.load(self._store, run_id)
-            if run.start is None:
-                raise Conflict("run_not_started", f"Run {run_id} has not pinned its data yet.")
+    async def opened_by(self, token: str) -> Pinned:
+        # Asked every time, as a token can be revoked at any moment.
+        if (run_id := await tokens.run_of(self._store, token)) is None:
+            raise Unauthorized("bad_token", "This token opens no run; the run has ended or has a newer attempt.")
+        if token not in self._kept:
+            pinned = await self._load(run_id)
             if len(self._kept) >= MAX_KEPT:
                 del self._kept[next(iter(self._kept))]
-            self._kept[run_id] = Pinned(run.request, run.start)
-        return self._kept[run_id]
+            self._kept[token] = pinned
+        return self._kept[token]
+
+    async def _load(self, run_id: str) -> Pinned:
+        run = await runs.load(self._store, run_id)
+        if run.start is None:
+            raise Conflict("run_not_started", f"Run {run_id} has not pinned its data yet.")
+        strategy, inherits_from = await self._store.load(run.request.graph, Strategy), None
+        if run.request.parent:
+            parent = (await runs.load(self._store, run.request.parent.run_id)).request
+            if (await self._store.load(parent.graph, Strategy)).blind == strategy.blind:
+                inherits_from = parent.run_id
+        return Pinned(run.request, run.start, strategy, run.view.budget_usd, run.past_daily_budget, inherits_from)

@@ -18,18 +18,22 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from tradetape import settings
 from tradetape.events import Recorded
-from tradetape.events.runs import RunRequested
+from tradetape.events.runs import RunCancelled, RunFailed, RunFinished, RunPaused, RunRequested, RunResumed
 from tradetape.runtime import Service, persist
 from tradetape.store import Log
 from tradetape.store.consumer import Consumer
 from tradetape.store.tables import RUNS
 from tradetape.views.runs import OPEN
 from tradetape_services.orchestrator.activities import Activities
+from tradetape_services.orchestrator.repeats import tally_repeats
 from tradetape_services.orchestrator.workflow import RunWorkflow
 
 TASK_QUEUE = "tradetape"
 MAX_RUNS_AT_ONCE = 100
 RECONCILE_EVERY_S = 3.0
+
+_BEGINNINGS = (RunRequested, RunResumed)
+_ENDINGS = (RunFinished, RunFailed, RunCancelled, RunPaused)
 
 log = structlog.get_logger()
 
@@ -43,8 +47,12 @@ async def serve(service: Service) -> None:
     async with httpx.AsyncClient(base_url=url, limits=limits, timeout=timeout, trust_env=False) as gateway:
         activities = Activities(service.store, gateway)
 
-        async def start_requested(_log: Log, events: Sequence[Recorded]) -> None:
-            await _ensure(temporal, [str(each.correlation_id) for each in events])
+        async def react(log: Log, events: Sequence[Recorded]) -> None:
+            begun = {cls.TYPE for cls in _BEGINNINGS}
+            await _ensure(temporal, [str(each.correlation_id) for each in events if each.type in begun])
+            for each in events:
+                if each.type not in begun:
+                    await tally_repeats(log, each)
 
         async def reconcile() -> None:
             while True:
@@ -55,7 +63,7 @@ async def serve(service: Service) -> None:
         await asyncio.gather(
             persist(lambda: _work(temporal, activities)),
             persist(reconcile),
-            service.consume(Consumer("orchestrator", [RunRequested], start_requested, batch_size=20)),
+            service.consume(Consumer("orchestrator", (*_BEGINNINGS, *_ENDINGS), react, batch_size=20)),
         )
 
 

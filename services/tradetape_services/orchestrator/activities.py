@@ -10,8 +10,9 @@ import httpx
 import structlog
 from temporalio import activity
 
-from tradetape.events import Draft
-from tradetape.events.runs import DecisionProposed, RunFailed, RunFinished, RunStarted, on_run
+from tradetape.checks import runs as checks
+from tradetape.events import Draft, Recorded
+from tradetape.events.runs import DecisionProposed, RunFailed, RunFinished, RunRequested, RunStarted, on_run, run_stream
 from tradetape.events.values import Failure
 from tradetape.market.markets import market_of
 from tradetape.runtime import outlast
@@ -20,7 +21,7 @@ from tradetape.store.fetching import request_data
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.interpreter import RunError, deliberate
 from tradetape.strategies.needs import needs
-from tradetape_services.orchestrator.door import GatewayDoor
+from tradetape_services.orchestrator.door import GatewayDoor, OutOfBudget, TokenRevoked
 
 T = TypeVar("T")
 
@@ -53,36 +54,63 @@ class Activities:
     async def _prepare(self, run_id: str) -> bool:
         run = await runs.load(self._store, run_id)
         if run.is_open and run.start is None:
-            (instrument,) = run.request.instruments
-            strategy = await self._store.load(run.request.graph, Strategy)
-            wanted = needs(strategy, instrument.symbol, market_of(instrument).benchmark)
-            supplies = await request_data(self._store, run_id, run.request.as_of or datetime.now(UTC), wanted)
-            started = RunStarted(
-                as_of=run.request.as_of or datetime.now(UTC), data_position=await self._store.head(), supplies=supplies
+            started, repeats = await self._pin(run.request), run.request.repeats
+            # The first of some repeats to get here pins them all, so that they differ by chance alone.
+            await self._store.append_once(
+                *(on_run(each, started) for each in (repeats.run_ids if repeats else [run_id]))
             )
-            return await runs.append_if_open(self._store, run_id, on_run(run_id, started))
         return run.is_open
 
+    async def _pin(self, request: RunRequested) -> RunStarted:
+        if request.parent and (inherited := (await runs.load(self._store, request.parent.run_id)).start):
+            return inherited
+        (instrument,) = request.instruments
+        strategy = await self._store.load(request.graph, Strategy)
+        wanted = needs(strategy, instrument.symbol, market_of(instrument).benchmark)
+        supplies = await request_data(self._store, request.run_id, request.as_of or datetime.now(UTC), wanted)
+        as_of = request.as_of or datetime.now(UTC)
+        return RunStarted(as_of=as_of, data_position=await self._store.head(), supplies=supplies)
+
     async def _deliberate(self, run_id: str) -> None:
+        # Issued before the run is read, so that a cancel either is seen here or revokes this token.
+        token = await tokens.issue(self._store, run_id)
         run = await runs.load(self._store, run_id)
         if not run.is_open or run.start is None:
+            await tokens.revoke(self._store, run_id)
             return
         strategy = await self._store.load(run.request.graph, Strategy)
-        door = GatewayDoor(self._store, self._gateway, run_id, await tokens.issue(self._store, run_id))
         try:
-            decision = await deliberate(strategy, door)
+            async with GatewayDoor(self._store, self._gateway, run_id, token) as door:
+                decision = await deliberate(strategy, door)
+        except OutOfBudget as stop:
+            await self._conclude(run_id, on_run(run_id, stop.paused, run.resumptions))
         except RunError as error:
-            await self._conclude(run_id, on_run(run_id, RunFailed(failure=error.failure, agent=error.agent)))
-            return
-        (instrument,) = run.request.instruments
-        proposed = DecisionProposed(
-            run_id=run_id, instrument=instrument, as_of=run.start.as_of, decision=decision, trade=run.request.trade
-        )
-        await self._conclude(run_id, on_run(run_id, proposed, instrument.symbol), on_run(run_id, RunFinished()))
+            failed = RunFailed(failure=error.failure, agent=error.agent)
+            await self._conclude(run_id, on_run(run_id, failed), decider=strategy.decider)
+        except TokenRevoked:
+            # By a cancel, or else by another attempt at this run, which may yet need this one to take over.
+            if (await runs.load(self._store, run_id)).is_open:
+                raise
+        else:
+            (instrument,) = run.request.instruments
+            proposed = DecisionProposed(
+                run_id=run_id, instrument=instrument, as_of=run.start.as_of, decision=decision, trade=run.request.trade
+            )
+            drafts = on_run(run_id, proposed, instrument.symbol), on_run(run_id, RunFinished())
+            await self._conclude(run_id, *drafts, decider=strategy.decider)
 
-    async def _conclude(self, run_id: str, *drafts: Draft) -> None:
-        await runs.append_if_open(self._store, run_id, *drafts)
+    async def _conclude(self, run_id: str, *drafts: Draft, decider: str | None = None) -> None:
+        """However many attempts race, a run ends once, and nothing is decided after its end."""
+
+        async def decide(history: list[Recorded]) -> list[Draft]:
+            if not (run := runs.of(history)).is_open:
+                return []
+            flags = checks.flags(run.request, [each.decode() for each in history], decider) if decider else []
+            return [*(on_run(run_id, flag, "end", number) for number, flag in enumerate(flags)), *drafts]
+
+        # First, as a run that pauses can be resumed at once, and its next token must not be the one revoked.
         await tokens.revoke(self._store, run_id)
+        await self._store.decide(run_stream(run_id), decide)
 
     async def _attend(self, run_id: str, step: Callable[[str], Awaitable[T]]) -> T:
         async def heartbeat() -> None:

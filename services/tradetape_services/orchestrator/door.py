@@ -1,46 +1,87 @@
 """The interpreter's door in a real run: the gateway, over HTTP, with a token good for this run alone."""
 
 import asyncio
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import httpx
 import msgspec
 import structlog
 
+from tradetape.checks import answers as checks
 from tradetape.events import Blob
-from tradetape.events.calls import CallKey, Prompt, Reply
-from tradetape.events.runs import AgentAbstained, AgentConcluded, RunFlagged, on_run
+from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
+from tradetape.events.runs import AgentAbstained, AgentConcluded, RunPaused, on_run
 from tradetape.store import Store
+from tradetape.strategies.identity import Identity, Subject
 from tradetape.strategies.interpreter import Answer, RunError
 from tradetape.strategies.queries import Brief, BriefBlock
-from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult
+from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult, ToolRequest
 
 T = TypeVar("T")
 
 RETRY_EVERY_S = 0.5
+# Long enough for the next agents' calls to leave first.
+RECORD_AFTER_S = 0.02
 
 log = structlog.get_logger()
 
 
+class OutOfBudget(RunError):
+    def __init__(self, paused: RunPaused) -> None:
+        super().__init__(paused.failure)
+        self.paused = paused
+
+
+class TokenRevoked(Exception):
+    """The run was cancelled, or has a newer attempt. This one may decide nothing more."""
+
+
 class GatewayDoor:
+    """Answers are checked and recorded behind the run, not in its way. Leaving the door waits for that."""
+
     def __init__(self, store: Store, gateway: httpx.AsyncClient, run_id: str, token: str) -> None:
         self._store = store
         self._gateway = gateway
         self._run_id = run_id
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._subject: Subject | None = None
+        self._behind: list[asyncio.Task[None]] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(*self._behind)
+
+    async def identify(self) -> Identity:
+        identity = await self._post("/v1/identity", None, Identity)
+        self._subject = identity.subject
+        return identity
 
     async def read(self, block: str, query: BriefBlock) -> Brief:
         return await self._post("/v1/briefs", BriefRequest(block=block, query=query), Brief)
 
+    async def use(self, key: CallKey, number: int, tool: ToolCall) -> Brief:
+        return await self._post("/v1/tools", ToolRequest(call=key, number=number, tool=tool), Brief)
+
     async def call(self, key: CallKey, prompt: Prompt) -> Reply:
         result = await self._post("/v1/calls", CallRequest(call=key, prompt=prompt), CallResult)
+        if result.paused:
+            raise OutOfBudget(result.paused)
         if result.failure:
             raise RunError(result.failure, key.agent)
         if result.reply is None:
             raise ValueError(f"the gateway gave neither a reply nor a failure for {key}")
         return result.reply
 
-    async def concluded(self, agent: str, iteration: int, answer: Answer) -> None:
+    async def concluded(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None:
+        self._behind.append(asyncio.create_task(self._record(agent, iteration, prompt, answer)))
+
+    async def abstained(self, agent: str, cause: str) -> None:
+        await self._store.append_once(on_run(self._run_id, AgentAbstained(agent=agent, cause=cause[:4000]), agent))
+
+    async def _record(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None:
+        await asyncio.sleep(RECORD_AFTER_S)
         report = Blob.of(answer.text)
         fact = AgentConcluded(
             agent=agent,
@@ -49,13 +90,10 @@ class GatewayDoor:
             rating=answer.decision.rating if answer.decision else None,
             report=report.ref,
         )
-        await self._store.append_once(on_run(self._run_id, fact, agent, iteration, blobs=(report,)))
-
-    async def abstained(self, agent: str, cause: str) -> None:
-        flag = RunFlagged(code="missing_data", message=f"{agent} abstained. {cause}", agent=agent)
+        flags = checks.flags(self._subject, agent, prompt, answer) if self._subject else []
         await self._store.append_once(
-            on_run(self._run_id, AgentAbstained(agent=agent, cause=cause), agent),
-            on_run(self._run_id, flag, flag.code, agent),
+            on_run(self._run_id, fact, agent, iteration, blobs=(report,)),
+            *(on_run(self._run_id, flag, "answer", agent, iteration, n) for n, flag in enumerate(flags)),
         )
 
     async def _post(self, path: str, request: object, result: type[T]) -> T:
@@ -63,6 +101,8 @@ class GatewayDoor:
         while True:
             try:
                 response = await self._gateway.post(path, content=msgspec.json.encode(request), headers=self._headers)
+                if response.status_code == httpx.codes.UNAUTHORIZED:
+                    raise TokenRevoked
                 if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
                     return msgspec.json.decode(response.raise_for_status().content, type=result)
             except httpx.TransportError as error:

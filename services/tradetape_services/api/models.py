@@ -1,0 +1,69 @@
+"""Routes for models, what they have cost, and what they may cost."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Annotated
+
+from litestar import get, post
+from litestar.params import QueryParameter
+
+from tradetape.events.calls import BudgetSet
+from tradetape.store import Store, budgets, ledger
+from tradetape.wire.models import BudgetCommand, BudgetView, Grouping, ModelsQuestion, ModelsView, UsageRow
+from tradetape_services.api.common import Services
+
+PROBE_WAIT_S = 20.0
+
+
+@get("/models")
+async def list_models(
+    service: Services,
+    probe: Annotated[bool, QueryParameter(description="Check each key, without sending a prompt.")] = False,
+    name: Annotated[list[str] | None, QueryParameter(max_items=50, description="More models to describe.")] = None,
+) -> ModelsView:
+    """List the providers and the configured models. No key is ever shown."""
+    question = ModelsQuestion(probe=probe, names=tuple(name or ()))
+    return await service.bus.ask("gateway", "models", question, ModelsView, PROBE_WAIT_S)
+
+
+@get("/usage")
+async def read_usage(
+    service: Services,
+    by: Annotated[list[Grouping] | None, QueryParameter()] = None,
+    first: Annotated[date | None, QueryParameter(description="The first day, in UTC.")] = None,
+    last: Annotated[date | None, QueryParameter()] = None,
+) -> list[UsageRow]:
+    """Report calls, tokens, latency and cost."""
+    return await ledger.usage(service.store, by or (), first, last)
+
+
+@get("/budget")
+async def read_budget(service: Services) -> BudgetView:
+    """Read the daily caps, and what today has used of them."""
+    return await _today(service.store)
+
+
+@post("/budget", status_code=200)
+async def set_budget(service: Services, data: BudgetCommand) -> BudgetView:
+    """Set the daily caps, from the next call on."""
+    if data != BudgetCommand():
+        fact = BudgetSet(scope=budgets.EVERY_DAY, usd=data.daily_usd, tokens=data.daily_tokens)
+        await budgets.set_cap(service.store, fact)
+    return await _today(service.store)
+
+
+async def _today(store: Store) -> BudgetView:
+    day = datetime.now(UTC).date()
+    cap, spend = (await budgets.caps(store))[budgets.EVERY_DAY], await budgets.spend(store, budgets.day_scope(day))
+    return BudgetView(
+        day=day,
+        daily_usd=cap.usd or Decimal(0),
+        charged_usd=spend.charged_usd,
+        reserved_usd=spend.reserved_usd,
+        daily_tokens=cap.tokens or 0,
+        charged_tokens=spend.charged_tokens,
+        reserved_tokens=spend.reserved_tokens,
+    )
+
+
+ROUTES = (list_models, read_usage, read_budget, set_budget)

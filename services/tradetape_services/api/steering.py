@@ -1,0 +1,146 @@
+"""Commands on a run that exists: cancel it, resume it, or fork it. The record of that run is never rewritten."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+import tradetape
+from tradetape.errors import BadInput, Conflict
+from tradetape.events import Blob, Draft, Recorded
+from tradetape.events.runs import Parent, RunCancelled, RunFailed, RunRequested, RunResumed, on_run, run_stream
+from tradetape.runtime import Service
+from tradetape.store import Store, budgets, runs, tokens
+from tradetape.store.runs import Run
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.variants import Variant
+from tradetape.wire.runs import ForkCommand, ResumeCommand, RunCommand
+from tradetape_services.api import planning
+from tradetape_services.api.common import new_id, run_events
+
+
+async def cancel(store: Store, run_id: str) -> None:
+    async def decide(history: list[Recorded]) -> list[Draft]:
+        status = runs.of(history).view.status
+        if status in ("finished", "failed"):
+            raise Conflict("run_ended", f"Run {run_id} has already {status}, so there is nothing to cancel.")
+        return [] if status == "cancelled" else [on_run(run_id, RunCancelled())]
+
+    await run_events(store, run_id)
+    await store.decide(run_stream(run_id), decide)
+    await store.notify(budgets.CHANNEL)
+    await tokens.revoke(store, run_id)
+
+
+async def fork(service: Service, run_id: str, command: ForkCommand, key: str | None) -> str:
+    parent, fork_id = runs.of(await run_events(service.store, run_id)), new_id(key, "fork")
+
+    async def plan(request_hash: str) -> list[Draft]:
+        strategy = await service.store.load(parent.request.graph, Strategy)
+        agent = _agent(parent.request, command.agent)
+        fresh = strategy.from_on(agent)
+        reworded = [Variant(name="prompt", prompts={agent: command.prompt})] if command.prompt else []
+        strategy, variants = planning.varied(strategy, [*reworded, *command.variants], command.language, fresh)
+        agents = [each for each in strategy.agents() if each.name in fresh or each.name not in parent.request.models]
+        chosen = await planning.models_for(
+            service, agents, command, must_be_priced=command.budget_usd is not None, inherited=parent.request.models
+        )
+        request = replace(
+            parent.request,
+            variants=(*parent.request.variants, *variants),
+            models={each.name: chosen.get(each.name) or parent.request.models[each.name] for each in strategy.agents()},
+            trade=command.trade,
+            budget_usd=command.budget_usd,
+        )
+        return [_child(request, fork_id, strategy, list(chosen), request_hash)]
+
+    if parent.is_open:
+        raise Conflict("run_not_ended", f"Run {run_id} is still {parent.view.status}; wait for it, or cancel it.")
+    await planning.once(service.store, fork_id, (run_id, command), plan)
+    return fork_id
+
+
+async def resume(service: Service, run_id: str, command: ResumeCommand, key: str | None) -> str:
+    """The id of the run that carries on."""
+    history = await run_events(service.store, run_id)
+    run, successor_id = runs.of(history), new_id(key, "resume")
+    has_changes = replace(command, budget_usd=None) != ResumeCommand()
+    if (
+        not has_changes
+        and (run.is_open or run.view.status == "finished")
+        and command.budget_usd in (None, run.view.budget_usd)
+    ):
+        return run_id
+    budget = run.view.budget_usd if command.budget_usd is None else command.budget_usd
+    strategy = await _graph(service.store, run.request, command)
+    models = await planning.models_for(
+        service, strategy.agents(), command, must_be_priced=budget is not None, inherited=run.request.models
+    )
+    is_same = not has_changes or (models, Blob.of(strategy).ref) == (run.request.models, run.request.graph)
+    if is_same and run.view.status not in ("failed", "cancelled"):
+        await service.store.decide(run_stream(run_id), lambda history: _resumed(runs.of(history), command))
+        return run_id
+    fresh = [agent for agent, choice in models.items() if choice != run.request.models.get(agent)]
+    # The agent that failed must be asked again, or its unreadable answer would simply be reused.
+    fresh += filter(None, (each.decode_as(RunFailed).agent for each in history if each.type == RunFailed.TYPE))
+
+    async def plan(request_hash: str) -> list[Draft]:
+        request = replace(run.request, models=models, budget_usd=budget)
+        return [_child(request, successor_id, strategy, fresh, request_hash)]
+
+    await planning.once(service.store, successor_id, (run_id, command), plan)
+    return successor_id
+
+
+async def _resumed(run: Run, command: ResumeCommand) -> list[Draft]:
+    run_id, given = run.request.run_id, command.budget_usd
+    if run.view.status != "paused" or run.pause is None:
+        if given not in (None, run.view.budget_usd):
+            raise Conflict(
+                "run_not_paused", f"Run {run_id} is {run.view.status}; only a paused run takes a new budget."
+            )
+        return []
+    fact = RunResumed(
+        budget_usd=run.view.budget_usd if given is None else given,
+        past_daily_budget=run.past_daily_budget or (given is not None and run.pause.budget == "day"),
+    )
+    return [on_run(run_id, fact, run.resumptions)]
+
+
+async def _graph(store: Store, request: RunRequested, command: ResumeCommand) -> Strategy:
+    if command.analysts is None and command.rounds is None:
+        return await store.load(request.graph, Strategy)
+    first = await store.load(request.command, RunCommand)
+    analysts = first.analysts if command.analysts is None else command.analysts
+    rounds = first.rounds if command.rounds is None else command.rounds
+    strategy, variants = planning.graph_of(replace(first, analysts=analysts, rounds=rounds))
+    if variants != request.variants:
+        raise BadInput("fork_is_fixed", "This fork's changes cannot be combined with other analysts or rounds.")
+    return strategy
+
+
+def _child(request: RunRequested, run_id: str, strategy: Strategy, fresh: Sequence[str], request_hash: str) -> Draft:
+    """A run of its own, outside any grid or repeats that its parent was in."""
+    graph = Blob.of(strategy)
+    child = replace(
+        request,
+        run_id=run_id,
+        graph=graph.ref,
+        agents=strategy.agents(),
+        request_hash=request_hash,
+        release=tradetape.__version__,
+        purpose="run",
+        grid_id=None,
+        parent=Parent(run_id=request.run_id, fresh=tuple(dict.fromkeys(fresh))),
+        repeats=None,
+    )
+    return on_run(run_id, child, blobs=(graph,))
+
+
+def _agent(request: RunRequested, spelling: str) -> str:
+    """By its name or its title, in any case."""
+    wanted = spelling.strip().lower()
+    for agent in request.agents:
+        if wanted in (agent.name, agent.name.replace("_", "-"), agent.title.lower()):
+            return agent.name
+    names = ", ".join(agent.name for agent in request.agents)
+    raise BadInput("unknown_agent", f"Run {request.run_id} has no agent {spelling!r}; choose from {names}.")

@@ -1,0 +1,116 @@
+"""Options that several commands share, and reading the files that they name."""
+
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from cyclopts import Parameter
+
+from tradetape.errors import BadInput
+from tradetape.strategies import variants
+from tradetape.strategies.variants import Variant
+from tradetape.wire.models import ALL_ROLES, Effort, RoleOptions
+
+T = TypeVar("T")
+
+
+@Parameter(name="*", group="Models")
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """
+    Args:
+        model: rules, or PROVIDER:NAME. Default: DeepSeek once its key is set, and rules until then.
+        deep_model: The model of the managers. Default: the same as --model.
+        fallback: A model to try when those before it have failed. Repeat it for more.
+        effort: How hard a reasoning model thinks.
+        max_output_tokens: The longest reply, reasoning included.
+        deadline: Seconds that one attempt may take. Default: 600.
+        role: ROLE.SETTING=VALUE for quick, deep or one agent, such as trader.model=openai:gpt-5. Repeat it for more.
+        budget: The most that each run may cost, in US dollars.
+    """
+
+    model: str | None = None
+    deep_model: str | None = None
+    fallback: list[str] | None = None
+    effort: Effort | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    max_output_tokens: int | None = None
+    deadline: float | None = None
+    role: list[str] | None = None
+    budget: str | None = None
+
+    def fields(self) -> dict[str, Any]:
+        """As the fields of a command."""
+        common = {
+            "fallbacks": listed(self.fallback) or None,
+            "effort": self.effort,
+            "temperature": self.temperature,
+            "seed": self.seed,
+            "max_output_tokens": self.max_output_tokens,
+            "deadline_s": self.deadline,
+        }
+        roles: dict[str, dict[str, Any]] = {ALL_ROLES: {name: v for name, v in common.items() if v is not None}}
+        for assignment in self.role or ():
+            target, equals, value = assignment.partition("=")
+            role, _, name = target.strip().partition(".")
+            name = {"fallback": "fallbacks", "deadline": "deadline_s"}.get(name, name.replace("-", "_") or "model")
+            if not equals:
+                raise BadInput("bad_usage", f"--role {assignment!r} has no value; write ROLE.SETTING=VALUE.")
+            roles.setdefault(role, {})[name] = listed([value]) if name == "fallbacks" else value.strip()
+        chosen = {role: checked(given, RoleOptions) for role, given in roles.items() if given}
+        return {"model": self.model, "deep_model": self.deep_model, "roles": chosen, "budget_usd": usd(self.budget)}
+
+
+NO_MODEL_OPTIONS = ModelOptions()
+VariantOption = Annotated[
+    list[str] | None,
+    Parameter(name="--variant", help="no-news, no-fundamentals, blind, a .toml file, or one in the home's variants/."),
+]
+LanguageOption = Annotated[str | None, Parameter(help="The language of the reports, such as Chinese.")]
+Detach = Annotated[bool, Parameter(help="Print the run's id and return, without waiting for the result.")]
+
+
+def checked(fields: dict[str, Any], kind: type[T]) -> T:
+    """A command, held to the same limits that the API will hold it to."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(fields), kind, strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$.")
+        option = f" for --{place.rstrip('`').replace('_', '-')}" if place else ""
+        raise BadInput("bad_usage", f"{cause[0].upper()}{cause[1:]}{option}; see --help.") from None
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """An option's values, whether it was repeated or given a list with commas."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def usd(text: str | None) -> Decimal | None:
+    try:
+        return None if text is None else Decimal(text.strip().removeprefix("$"))
+    except InvalidOperation:
+        raise BadInput("bad_usage", f"{text!r} is not an amount of US dollars; write it as 2.50.") from None
+
+
+def is_file(name: str) -> bool:
+    return name.lower().endswith(".toml") or "/" in name
+
+
+def read_variants(given: list[str] | None) -> list[str | Variant]:
+    def read(path: Path) -> Variant:
+        name = "-".join("".join(c if c.isascii() and c.isalnum() else " " for c in path.stem.lower()).split())[:40]
+        return variants.parse(read_text(path), name if name[:1].isalpha() else "custom")
+
+    return [read(Path(each)) if is_file(each) else each for each in listed(given)]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadInput("bad_path", f"{path} cannot be read ({error.strerror}); check the path.") from None
+    except UnicodeDecodeError:
+        raise BadInput("bad_file", f"{path} is not UTF-8 text; save it as UTF-8.") from None

@@ -1,0 +1,238 @@
+"""One attempt at a model call: fit the prompt, wait for a turn, reserve the worst case, send, and record."""
+
+import asyncio
+import random
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from tradetape.bus import Bus
+from tradetape.errors import Problem
+from tradetape.events import Blob
+from tradetape.events.calls import CallCompleted, CallFailed, CallKey, CallStarted, Charge, Prompt, Reply
+from tradetape.events.envelope import fingerprint
+from tradetape.events.runs import ModelChoice, RunPaused
+from tradetape.models import config, prices, retries, rules
+from tradetape.models.config import Config
+from tradetape.models.dialects import Request
+from tradetape.models.failures import ModelError
+from tradetape.models.fitting import fit, most_tokens
+from tradetape.models.incoming import Incoming
+from tradetape.models.pacing import Slot
+from tradetape.models.providers import RULES, Endpoint, endpoint, split
+from tradetape.runtime import outlast
+from tradetape.store import Store, ledger, runs
+from tradetape.store.budgets import Cap
+from tradetape_services.gateway import outcomes, pausing
+from tradetape_services.gateway.live import live_text
+from tradetape_services.gateway.pinned import Pinned
+from tradetape_services.gateway.servers import Servers
+from tradetape_services.gateway.spending import Spending
+from tradetape_services.gateway.stopping import Stop
+
+DEFAULT_DEADLINE_S = 600.0
+BUDGET_POLL_S = 0.1
+
+
+class OutOfBudget(Exception):
+    def __init__(self, paused: RunPaused) -> None:
+        self.paused = paused
+
+
+@dataclass(frozen=True)
+class Attempt:
+    run: Pinned
+    call: CallKey
+    prompt: Prompt
+    model: str
+    earlier: Sequence[CallFailed]
+    stop: Stop
+
+    @property
+    def choice(self) -> ModelChoice:
+        return self.run.model_for(self.call.agent)
+
+    @property
+    def number(self) -> int:
+        return len(self.earlier) + 1
+
+    @property
+    def deadline_s(self) -> float:
+        return self.choice.deadline_s or DEFAULT_DEADLINE_S
+
+
+Result = tuple[CallCompleted | CallFailed, Reply]
+
+
+class Attempts:
+    def __init__(self, store: Store, bus: Bus, servers: Servers, spending: Spending) -> None:
+        self._store = store
+        self._bus = bus
+        self._servers = servers
+        self.spending = spending
+        self.sender = f"gateway-{secrets.token_hex(6)}"
+
+    async def make(self, attempt: Attempt) -> Result:
+        """Raises OutOfBudget or Cancelled where the attempt never started."""
+        if attempt.model == RULES:
+            return await self._by_rule(attempt)
+        while True:
+            async with AsyncExitStack() as held:
+                try:
+                    settings, server = config.load(), endpoint(split(attempt.model)[0])
+                    async with attempt.stop.allowed():
+                        bulk = attempt.run.request.purpose == "grid"
+                        slot = await held.enter_async_context(self._servers.pacer(server).slot(bulk=bulk))
+                        able = await self._servers.abilities(settings, server, attempt.model)
+                    request = fit(attempt.model, attempt.prompt, attempt.choice, able)
+                    started = await self._reserve(settings, attempt, request)
+                except (Problem, ModelError) as error:
+                    return await self._unsent(attempt, error)
+                if started:
+                    return await self._send(settings, attempt, request, started, server, slot)
+            # Only other calls' reservations are in the way. The turn is given up, as other runs may have room.
+            await attempt.stop.sleep(BUDGET_POLL_S * (1 + random.random()))
+
+    async def reuse(self, attempt: Attempt, paid: CallCompleted, sent: CallStarted, parent_id: str) -> Result:
+        """Put a parent's reply, and the prompt that got it, on a fork's own stream at no charge."""
+        ours, _ = self._started(attempt, _as_asked(attempt), Charge(), {})
+        started = replace(sent, **{name: getattr(ours, name) for name in _OWN_FIELDS})
+        outcome = replace(
+            paid,
+            attempt=attempt.number,
+            cost_usd=Decimal(0),
+            charged=Charge(),
+            reused_from=paid.reused_from or parent_id,
+        )
+        async with self._store.transaction() as log:
+            await ledger.open_call(log, attempt.run.run_id, started, (), {})
+            await ledger.close_call(log, attempt.run.run_id, outcome)
+        return outcome, await self._store.load(paid.reply, Reply)
+
+    async def _reserve(self, settings: Config, attempt: Attempt, request: Request) -> CallStarted | None:
+        run, now = attempt.run, datetime.now(UTC)
+        tokens = most_tokens(request.prompt), request.max_output_tokens
+        usd = prices.worst_case(settings, attempt.model, *tokens, now, now + timedelta(seconds=attempt.deadline_s))
+        wanted = Charge(tokens=sum(tokens)) if usd is None else Charge(usd=usd)
+        caps = self.spending.caps_of(run, now.date())
+        if usd is None and any(cap.usd is not None for scope, cap in caps.items() if not scope.startswith("day:")):
+            raise ModelError("unpriced_model", f"{attempt.model} has no price, so no budget can hold it; price it.")
+        started, blobs = self._started(attempt, request, wanted, caps)
+        if not (full := await ledger.open_call(self._store, run.run_id, started, blobs, caps)):
+            return started
+        if spent := pausing.exhausted(full, caps, wanted):
+            # A cap may have been raised a moment ago.
+            await self.spending.catch_up()
+            if caps == self.spending.caps_of(run, now.date()):
+                view = (await runs.load(self._store, run.run_id)).view
+                enough = pausing.enough_to_finish(settings, run, view, wanted, now)
+                raise OutOfBudget(pausing.pause(run, spent, caps, wanted, enough))
+        return None
+
+    async def _send(
+        self, settings: Config, attempt: Attempt, request: Request, started: CallStarted, server: Endpoint, slot: Slot
+    ) -> Result:
+        began, began_s, pacer = datetime.now(UTC), time.monotonic(), self._servers.pacer(server)
+        async with live_text(self._bus, attempt.run.run_id, attempt.call, attempt.number) as on_text:
+            incoming = Incoming(on_text, server.key)
+            error = await self._exchange(attempt, server, request, incoming)
+        reply = incoming.reply()
+        blob = Blob.of(reply)
+        first_token_s = incoming.first_token_at - began_s if incoming.first_token_at else None
+        if error is None:
+            pacer.replied(slot, first_token_s or time.monotonic() - began_s)
+            first_token_ms = None if first_token_s is None else round(first_token_s * 1000)
+            outcome = outcomes.completed(settings, started, incoming, blob, began, first_token_ms)
+            return await self._record(attempt, outcome, blob), reply
+        if error.failure.code in ("rate_limited", "deadline"):
+            asked_s = error.retry_after_s or 0
+            pacer.overloaded(slot, asked_s if asked_s <= retries.MAX_WAIT_S else 0)
+        following = _following(attempt, error, adapted=self._servers.learn(server, request, error))
+        failure = outcomes.failed(settings, started, incoming, blob.ref, began, error.failure, following)
+        return await self._record(attempt, failure, blob), reply
+
+    async def _exchange(
+        self, attempt: Attempt, server: Endpoint, request: Request, incoming: Incoming
+    ) -> ModelError | None:
+        try:
+            async with attempt.stop.allowed(), asyncio.timeout(attempt.deadline_s):
+                await self._servers.transport.complete(server, request, incoming)
+        except ModelError as error:
+            return error
+        except TimeoutError:
+            message = f"{attempt.model} did not finish within {attempt.deadline_s:g} s; raise --deadline."
+            return ModelError("deadline", message)
+        return None
+
+    async def _by_rule(self, attempt: Attempt) -> Result:
+        started, began = await self._start_free(attempt), datetime.now(UTC)
+        incoming = Incoming(lambda *_: None)
+        incoming.add(rules.answer(attempt.call.agent, attempt.prompt))
+        incoming.served_model, incoming.usage = RULES, outcomes.NOTHING_USED
+        blob = Blob.of(reply := incoming.reply())
+        return await self._record(
+            attempt, outcomes.completed(Config(), started, incoming, blob, began, None), blob
+        ), reply
+
+    async def _unsent(self, attempt: Attempt, cause: Problem | ModelError) -> Result:
+        """An attempt that could not be sent is on the tape like any other, so that a replay fails the same way."""
+        error = ModelError(cause.code, cause.message) if isinstance(cause, Problem) else cause
+        if error.failure.code == "cancelled":
+            raise error
+        started, nothing = await self._start_free(attempt), Incoming(lambda *_: None)
+        following = _following(attempt, error, adapted=False)
+        outcome = outcomes.failed(Config(), started, nothing, None, datetime.now(UTC), error.failure, following)
+        return await self._record(attempt, outcome), nothing.reply()
+
+    async def _start_free(self, attempt: Attempt) -> CallStarted:
+        started, blobs = self._started(attempt, _as_asked(attempt), Charge(), {})
+        await ledger.open_call(self._store, attempt.run.run_id, started, blobs, {})
+        return started
+
+    def _started(
+        self, attempt: Attempt, request: Request, reserved: Charge, caps: dict[str, Cap]
+    ) -> tuple[CallStarted, tuple[Blob, ...]]:
+        messages = [Blob.of(message) for message in request.prompt.messages]
+        schema, tools = (Blob.of(part) if part else None for part in (request.prompt.schema, request.prompt.tools))
+        started = CallStarted(
+            call=attempt.call,
+            attempt=attempt.number,
+            model=attempt.model,
+            request_hash=fingerprint(attempt.prompt),
+            messages=tuple(blob.ref for blob in messages),
+            schema=schema.ref if schema else None,
+            tools=tools.ref if tools else None,
+            route=request.route,
+            max_output_tokens=request.max_output_tokens,
+            adaptations=request.adaptations,
+            reserved=reserved,
+            scopes=tuple(caps),
+            day=datetime.now(UTC).date(),
+            purpose=attempt.run.request.purpose,
+            sender=self.sender,
+        )
+        return started, (*messages, *filter(None, (schema, tools)))
+
+    async def _record(self, attempt: Attempt, outcome: ledger.Outcome, *blobs: Blob) -> ledger.Outcome:
+        # The reply is paid for. Hold on to it until Postgres takes it.
+        await outlast(lambda: ledger.close_call(self._store, attempt.run.run_id, outcome, blobs))
+        return outcome
+
+
+# What a reused call's start says of the fork, and not of the parent.
+_OWN_FIELDS = ("attempt", "reserved", "scopes", "day", "purpose", "sender")
+
+
+def _as_asked(attempt: Attempt) -> Request:
+    return Request(attempt.model, attempt.prompt, attempt.choice, max_output_tokens=0, route=None)
+
+
+def _following(attempt: Attempt, error: ModelError, *, adapted: bool) -> tuple[str | None, float]:
+    jitter = random.random()
+    return retries.next_attempt(attempt.choice, attempt.model, attempt.earlier, error, adapted=adapted, jitter=jitter)

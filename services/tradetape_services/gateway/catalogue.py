@@ -1,0 +1,80 @@
+"""Saying what is configured: providers by the names of their settings, and models with what is known of them."""
+
+import asyncio
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from tradetape.errors import Problem
+from tradetape.events.calls import Usage
+from tradetape.events.runs import Agent
+from tradetape.models import config, prices, roles
+from tradetape.models.config import Config
+from tradetape.models.cutoffs import cutoff
+from tradetape.models.failures import ModelError
+from tradetape.models.providers import PROVIDERS, RULES, Provider, endpoint, full_name
+from tradetape.wire.models import ModelsQuestion, ModelsView, ModelView, ProviderView
+from tradetape_services.gateway.choosing import default_model
+from tradetape_services.gateway.servers import Servers
+
+# Small enough to stay in a model's first price tier.
+_SAMPLE_TOKENS = 1000
+
+
+async def describe(servers: Servers, question: ModelsQuestion) -> ModelsView:
+    settings = config.load()
+    named = [role for role in settings.roles if role not in ("all", "quick", "deep") and settings.roles[role].model]
+    agents = [Agent(name=role, title=role, stage="", tier=role) for role in ("quick", "deep", *named)]
+    defaults = roles.choose(agents, default_model(), [settings.roles])
+    models = [model for each in defaults.values() for model in (each.model, *each.fallbacks)]
+    models += [*settings.models, *map(full_name, question.names)]
+    return ModelsView(
+        providers=tuple(await asyncio.gather(*(_provider(servers, p, question.probe) for p in PROVIDERS.values()))),
+        models=tuple(
+            _model(settings, model, tuple(role for role, each in defaults.items() if each.model == model))
+            for model in dict.fromkeys(models)
+        ),
+    )
+
+
+async def _provider(servers: Servers, provider: Provider, probe: bool) -> ProviderView:
+    view = ProviderView(
+        provider=provider.name,
+        key_variable=next(iter(provider.key_variables), None),
+        url_variable=provider.url_variable,
+        state="not_configured",
+    )
+    if not provider.is_configured:
+        return view
+    try:
+        server = endpoint(provider)
+        view = replace(view, address=server.address, calls_at_once=servers.pacer(server).limit.value)
+        if not probe:
+            return replace(view, state="configured")
+        if await servers.transport.probe(server):
+            return replace(view, state="ok")
+        return replace(view, state="unconfirmed", message="It answers, but lists no models to check the key by.")
+    except Problem as problem:
+        return replace(view, state="failed", code=problem.code, message=problem.message)
+    except ModelError as error:
+        return replace(view, state="failed", code=error.failure.code, message=error.failure.message)
+
+
+def _model(settings: Config, model: str, default_for: tuple[str, ...]) -> ModelView:
+    def rate(input_tokens: int, cached: int, output_tokens: int) -> Decimal | None:
+        usage = Usage(input_tokens=input_tokens, cache_read_tokens=cached, output_tokens=output_tokens)
+        cost = prices.cost(settings, model, None, usage, datetime.now(UTC))
+        return None if cost is None else Decimal(f"{(cost * 1_000_000 / _SAMPLE_TOKENS).normalize():f}")
+
+    known = None if model == RULES else cutoff(settings, model)
+    return ModelView(
+        model=model,
+        default_for=default_for,
+        input_usd=rate(_SAMPLE_TOKENS, 0, 0),
+        cached_input_usd=rate(_SAMPLE_TOKENS, _SAMPLE_TOKENS, 0),
+        output_usd=rate(0, 0, _SAMPLE_TOKENS),
+        context=None if model == RULES else settings.facts(model).context or prices.listed_context(model),
+        cutoff=known.day if known else None,
+        cutoff_source=known.source if known else None,
+    )

@@ -1,0 +1,100 @@
+"""The events of one attempt, and what it is charged: the true figure where that is known, else its worst case."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from tradetape.events import Blob, BlobRef
+from tradetape.events.calls import CallCompleted, CallFailed, CallStarted, Charge, Usage
+from tradetape.events.values import Failure
+from tradetape.models import prices
+from tradetape.models.config import Config
+from tradetape.models.cutoffs import cutoff
+from tradetape.models.incoming import Incoming
+
+NOTHING_USED = Usage(input_tokens=0, output_tokens=0)
+
+
+def completed(
+    config: Config, started: CallStarted, incoming: Incoming, reply: Blob, began: datetime, first_token_ms: int | None
+) -> CallCompleted:
+    served = incoming.served_model and incoming.served_model[:200]
+    cost = _cost(config, started, incoming, began)
+    known = cutoff(config, started.model, served)
+    return CallCompleted(
+        call=started.call,
+        attempt=started.attempt,
+        request_hash=started.request_hash,
+        model=started.model,
+        served_model=served,
+        served_build=incoming.served_build and incoming.served_build[:200],
+        cutoff=known.day if known else None,
+        reply=reply.ref,
+        truncated=incoming.truncated,
+        usage=incoming.usage,
+        cost_usd=cost,
+        charged=_charge(started, incoming.usage, cost),
+        first_token_ms=first_token_ms,
+        duration_ms=_since(began),
+    )
+
+
+def failed(
+    config: Config,
+    started: CallStarted,
+    incoming: Incoming,
+    partial: BlobRef | None,
+    began: datetime,
+    failure: Failure,
+    following: tuple[str | None, float],
+) -> CallFailed:
+    if not incoming.may_be_billed:
+        return _failed(started, failure, following, partial, NOTHING_USED, Decimal(0), began)
+    cost = _cost(config, started, incoming, began)
+    return _failed(started, failure, following, partial, incoming.usage, cost, began)
+
+
+def lost(started: CallStarted, next_model: str | None) -> CallFailed:
+    """Nobody knows how far the provider got, so the whole reservation stays charged."""
+    failure = Failure(code="call_lost", message="The gateway stopped during this call; see `tradetape logs gateway`.")
+    return _failed(started, failure, (next_model, 0), None, None, None, None)
+
+
+def _failed(
+    started: CallStarted,
+    failure: Failure,
+    following: tuple[str | None, float],
+    partial: BlobRef | None,
+    usage: Usage | None,
+    cost: Decimal | None,
+    began: datetime | None,
+) -> CallFailed:
+    return CallFailed(
+        call=started.call,
+        attempt=started.attempt,
+        request_hash=started.request_hash,
+        model=started.model,
+        failure=failure,
+        next_model=following[0],
+        wait_ms=round(following[1] * 1000),
+        partial=partial,
+        usage=usage,
+        cost_usd=cost,
+        charged=_charge(started, usage, cost),
+        duration_ms=_since(began) if began else None,
+    )
+
+
+def _cost(config: Config, started: CallStarted, incoming: Incoming, at: datetime) -> Decimal | None:
+    return prices.cost(config, started.model, incoming.served_model, incoming.usage, at) if incoming.usage else None
+
+
+def _charge(started: CallStarted, usage: Usage | None, cost: Decimal | None) -> Charge:
+    if cost is not None:
+        return Charge(usd=cost)
+    if usage and started.reserved.tokens:
+        return Charge(tokens=usage.input_tokens + usage.output_tokens)
+    return started.reserved
+
+
+def _since(began: datetime) -> int:
+    return max(round((datetime.now(UTC) - began).total_seconds() * 1000), 0)

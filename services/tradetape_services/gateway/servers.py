@@ -1,0 +1,53 @@
+"""What this gateway has learned about the servers that it calls: how much each takes at once, and what each can do."""
+
+import time
+from collections import defaultdict
+from dataclasses import replace
+
+from tradetape.models import fitting, prices
+from tradetape.models.config import Config, Facts
+from tradetape.models.dialects import Request
+from tradetape.models.failures import ModelError
+from tradetape.models.fitting import Abilities
+from tradetape.models.pacing import Pacer
+from tradetape.models.providers import Endpoint, split
+from tradetape.models.transport import Transport
+
+# A local server may be restarted with a larger context or another template.
+FORGET_AFTER_S = 600.0
+
+
+class Servers:
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+        self._pacers: defaultdict[tuple[str, str], Pacer] = defaultdict(Pacer)
+        self._known: dict[tuple[str, str], tuple[float, Facts, Abilities]] = {}
+
+    def pacer(self, endpoint: Endpoint) -> Pacer:
+        return self._pacers[endpoint.provider.name, endpoint.address]
+
+    async def abilities(self, config: Config, endpoint: Endpoint, model: str) -> Abilities:
+        key, facts = (endpoint.address, model), config.facts(model)
+        if key not in self._known or self._known[key][0] < time.monotonic() or self._known[key][1] != facts:
+            able = await _assumed(self.transport, endpoint, model, facts)
+            self._known[key] = (time.monotonic() + FORGET_AFTER_S, facts, able)
+        return self._known[key][2]
+
+    def learn(self, endpoint: Endpoint, request: Request, error: ModelError) -> bool:
+        """Whether the refusal taught something that makes another attempt worth while."""
+        key = (endpoint.address, request.model)
+        until, facts, able = self._known[key]
+        if learned := fitting.learn(able, request, error):
+            self._known[key] = (until, facts, learned)
+        return learned is not None
+
+
+async def _assumed(transport: Transport, endpoint: Endpoint, model: str, facts: Facts) -> Abilities:
+    provider = endpoint.provider
+    able = Abilities(facts.json or provider.route, provider.max_output_tokens, context=prices.listed_context(model))
+    if provider.name == "ollama":
+        context, has_tools = await transport.ollama_limits(endpoint, split(model)[1])
+        able = replace(able, context=context, tools=has_tools)
+    return replace(
+        able, context=facts.context or able.context, tools=able.tools if facts.tools is None else facts.tools
+    )
