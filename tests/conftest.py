@@ -56,6 +56,14 @@ def stack(tmp_path_factory, model_server):
 
 
 @pytest.fixture
+def configure(stack):
+    """Writes the stack's models.toml for one test."""
+    path = stack.home.path / "models.toml"
+    yield path.write_text
+    path.unlink(missing_ok=True)
+
+
+@pytest.fixture
 def api(stack):
     with stack.client() as client:
         yield client

@@ -15,7 +15,7 @@ MAX_QUOTED_CHARS = 300
 
 _BILLING = re.compile(
     r"insufficient[_ ](?:quota|balance|credits?)|billing_error|spend_limit|credit balance|arrearage"
-    r"|exceeded_current_quota|\"1113\"|:\s*1113\b",
+    r"|exceeded_current_quota|code\W+1113\b",
     re.I,
 )
 _BAD_KEY = re.compile(r"api[_ ]key[_ ](?:not valid|invalid)|(?:incorrect|invalid) api[_ ]key", re.I)

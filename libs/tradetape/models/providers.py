@@ -14,7 +14,7 @@ from tradetape.errors import BadInput
 from tradetape.events.calls import Route
 
 RULES = "rules"
-_MODEL_ID = re.compile(r"[\w@][\w.:/@+=-]{0,199}", re.A)
+_MODEL_ID = re.compile(r"[\w.:/@+=~-]{1,200}", re.A)
 
 
 @dataclass(frozen=True)
@@ -219,4 +219,4 @@ def _base_url(provider: Provider) -> str:
         raise BadInput("model_not_configured", f"{provider.name} needs {provider.url_variable}; {remedy}.")
     # Users copy these addresses with or without their version, as each vendor's own tools want them.
     version = {"anthropic": "/v1", "google": "/v1beta", "ollama": "/v1"}.get(provider.name, "")
-    return url.removesuffix(version) + version
+    return url if re.search(r"/v\d\w*$", url) else url + version

@@ -6,9 +6,10 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tests.fakes.models import openai
+from tests.fakes.models import anthropic, google, openai
 from tests.fakes.models.script import Asked, Refuse, Say, Tokens, sensible
 from tests.fakes.server import FakeServer, HttpResponse
+from tradetape.models.providers import PROVIDERS
 
 __all__ = ["KEY", "Asked", "FakeModels", "Refuse", "Say", "Tokens", "in_own_process", "sensible"]
 
@@ -28,18 +29,34 @@ class FakeModels(FakeServer):
         self._over = threading.Event()
         self.script = lambda asked: None
         self.requests = []
+        self.probes = []
+        # What Ollama says of its model.
+        self.ollama = {"capabilities": ["completion", "tools"], "parameters": "num_ctx 32768"}
         self.in_flight = []
         self.most_in_flight = 0
 
     def settings(self):
-        return {"CUSTOM_BASE_URL": f"{self.url}/custom/v1", "CUSTOM_API_KEY": KEY}
+        """Every provider's address and key, except the key that would make DeepSeek every run's default."""
+        keys = {name: KEY for each in PROVIDERS.values() for name in each.key_variables[:1] if each.name != "deepseek"}
+        return keys | {each.url_variable: self.base_url(each.name) for each in PROVIDERS.values()}
+
+    def base_url(self, provider):
+        return f"{self.url}/{provider}" + {"anthropic": "", "google": "/v1beta"}.get(provider, "/v1")
 
     def asked_by(self, role):
         return [asked for asked in self.requests if asked.role == role]
 
     def handle(self, request):
         provider = request.path.split("/")[1]
-        dialect = openai
+        dialect = {"anthropic": anthropic, "google": google}.get(provider, openai)
+        if "/api/" in request.path:
+            return HttpResponse(self.ollama if request.path.endswith("/show") else {"models": []})
+        if provider != "ollama" and dialect.key_of(request) != KEY:
+            # As real providers do, it quotes the key that it refuses.
+            return HttpResponse(dialect.error(Refuse(401, f"Incorrect key: {dialect.key_of(request)}")), 401)
+        if request.method == "GET":
+            self.probes.append(provider)
+            return HttpResponse(dialect.listing(["m"]))
         asked = dialect.read(provider, request)
         self.requests.append(asked)
         answer = dialect.objection(asked) or self.script(asked) or sensible(asked)

@@ -66,6 +66,10 @@ class Asked:
         return found[1] if found else None
 
     @property
+    def is_repair(self):
+        return "Your answer could not be used" in self.text
+
+    @property
     def wants_json(self):
         return "Answer with one JSON object" in self.text
 
