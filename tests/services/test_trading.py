@@ -1,0 +1,109 @@
+"""Risk, execution and review as consumers of a real Postgres log."""
+
+import pytest
+
+from tests.support.builders import ACME, US, bar, day
+from tests.support.trading import DAYS, EVE, decision, dividend, split
+from tradetape.events import Draft
+from tradetape.events.accounts import (
+    AccountWaiting,
+    DividendPaid,
+    HoldingMarked,
+    HoldingSplit,
+    OrderApproved,
+    OrderFilled,
+    OrderRefused,
+    TradeClosed,
+    TradeReviewed,
+)
+from tradetape.events.data import DataIngested
+from tradetape.events.runs import DecisionProposed
+from tradetape.store import DuplicateEvent, consumer, market
+from tradetape_services import execution, review, risk
+
+CONSUMERS = [
+    consumer.reactor("risk", [DecisionProposed], risk.judge),
+    consumer.reactor("execution", [OrderApproved, DataIngested], execution.execute),
+    consumer.reactor("review", [TradeClosed], review.review_trade),
+]
+
+
+async def settle(store, consumers=CONSUMERS, delivered=()):
+    for each in consumers:
+        await consumer.register(store, each.name)
+        await consumer.advance(store, each, delivered)
+
+
+async def ingest(store, **data):
+    async with store.transaction() as log:
+        await market.ingest(log, "test", data)
+
+
+async def propose(store, trade=True):
+    plan = decision(stop=95, target=110)
+    fact = DecisionProposed(run_id="r1", instrument=ACME, as_of=US.end_of(day(EVE)), decision=plan, trade=trade)
+    await store.append(Draft("run-r1", fact))
+    return (await store.read(types=[DecisionProposed]))[-1]
+
+
+async def facts(store, kind):
+    return [recorded.decode() for recorded in await store.read(types=[kind])]
+
+
+async def test_a_decision_goes_from_the_gate_to_its_review(store):
+    await ingest(store, ACME=[bar(EVE, 100), bar(DAYS[0], 100), bar(DAYS[1], 105, 112)])
+    await ingest(store, SPY=[bar(DAYS[0], 500), bar(DAYS[1], 505)])
+    await propose(store)
+    await settle(store)
+    assert [fill.leg for fill in await facts(store, OrderFilled)] == ["entry", "target"]
+    (reviewed,) = await facts(store, TradeReviewed)
+    assert (str(reviewed.profit), reviewed.market_return) == ("995.90", pytest.approx(0.01))
+
+
+async def test_a_decision_that_is_not_to_be_traded_opens_no_account(store):
+    await propose(store, trade=False)
+    await settle(store)
+    assert await store.head() == 1
+
+
+async def test_the_gate_sees_no_price_from_after_the_decision(store):
+    await ingest(store, ACME=[bar(DAYS[0], 100)])
+    await propose(store)
+    await settle(store)
+    (refused,) = await facts(store, OrderRefused)
+    assert [each.code for each in refused.refusals] == ["no_price"]
+
+
+async def test_an_event_handled_twice_gives_one_order_and_one_fill(store):
+    await ingest(store, ACME=[bar(EVE, 100), bar(DAYS[0], 100)])
+    proposed = await propose(store)
+    await settle(store)
+    head = await store.head()
+    await settle(store, delivered=await store.read())
+    # Past the checkpoint too: the ids alone forbid a second verdict, and the fold a second fill.
+    with pytest.raises(DuplicateEvent):
+        await risk.judge(store, proposed)
+    assert await store.head() == head
+    (approved,) = await store.read(types=[OrderApproved])
+    await execution.execute(store, approved)
+    assert len(await facts(store, OrderFilled)) == len(await facts(store, HoldingMarked)) == 1
+
+
+async def test_newer_bars_carry_a_waiting_trade_on_and_each_action_counts_once(store):
+    await ingest(store, ACME=[bar(EVE, 100)])
+    await propose(store)
+    await settle(store)
+    assert (len(await facts(store, AccountWaiting)), await facts(store, OrderFilled)) == (1, [])
+    news = [
+        [bar(DAYS[0], 100)],
+        [bar(DAYS[1], 50), split(DAYS[1], 1, 2), dividend(DAYS[1], "0.5")],
+        [bar(DAYS[2], 51)],
+        [bar(DAYS[3], 56)],
+    ]
+    for data in news:
+        await ingest(store, ACME=data)
+        await settle(store)
+    (trade,) = await facts(store, TradeClosed)
+    assert (trade.quantity, trade.exit_price, trade.bars_held, trade.dividends) == (200, 56, 4, 100)
+    assert len(await facts(store, HoldingSplit)) == len(await facts(store, DividendPaid)) == 1
+    assert len(await facts(store, TradeReviewed)) == 1
