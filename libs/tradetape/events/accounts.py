@@ -9,7 +9,10 @@ from msgspec import Struct
 from tradetape.events.envelope import Event, Instant, event
 from tradetape.events.instrument import Instrument
 
-Exit = Literal["stop", "target", "horizon"]
+# "decision" is a later decision that cuts the holding, and "margin" a forced close that protects the cash.
+Exit = Literal["stop", "target", "horizon", "decision", "delisted", "margin"]
+Leg = Literal["entry", Exit]
+PolicyKind = Literal["bracket", "rating", "target"]
 
 
 def account_stream(account_id: str) -> str:
@@ -21,20 +24,36 @@ def review_stream(order_id: str) -> str:
 
 
 class Limits(Struct, frozen=True, kw_only=True):
-    """What the risk gate enforces. Nothing that a model says can widen these."""
+    """What the risk gate enforces. Nothing that a model says can widen these. Null is no limit."""
 
-    max_order_notional: Decimal
-    max_risk_fraction: Decimal
-    max_entry_drift_fraction: Decimal
+    max_order_notional: Decimal | None
+    max_risk_fraction: Decimal | None
+    max_entry_drift_fraction: Decimal | None
 
 
 class Policy(Struct, frozen=True, kw_only=True):
     """How a decision becomes an order, and what a simulated fill costs on each side."""
 
-    order_notional: Decimal
+    kind: PolicyKind = "bracket"
+    # What a bracket is worth. Null gives it one equal share.
+    order_notional: Decimal | None
     default_horizon: int
     fee_bps: Decimal
     slippage_bps: Decimal
+    # An equal share is equity divided by this.
+    slots: int = 1
+    fractional: bool = False
+    shorts: bool = False
+    # The most of a bar's volume that an order may take. Stops and forced closes are not held to it.
+    max_volume_fraction: Decimal | None = None
+
+
+class Aim(Struct, frozen=True, kw_only=True):
+    """The holding that an order wants: `keep` times what is held, moved inside two fractions of equity."""
+
+    keep: Decimal = Decimal(1)
+    floor: Decimal | None = None
+    ceiling: Decimal | None = None
 
 
 class Refusal(Struct, frozen=True, kw_only=True):
@@ -59,7 +78,11 @@ class AccountOpened(Event, frozen=True, kw_only=True):
 
 @event("order.approved")
 class OrderApproved(Event, frozen=True, kw_only=True):
-    """One bracket: an entry at the next open, with its stop and target. `reserved` cash is set aside."""
+    """One order for the next open, of either kind. A negative `quantity` sells.
+
+    A bracket has a stop, a target and a horizon, and sets `reserved` cash aside. An order with an `aim` has none
+    of these: it is sized at the open, and `quantity` is only what it would come to at `price`.
+    """
 
     order_id: str
     run_id: str
@@ -68,12 +91,13 @@ class OrderApproved(Event, frozen=True, kw_only=True):
     quantity: Decimal
     price: Decimal
     entry: Decimal | None
-    stop: Decimal
-    target: Decimal
-    horizon: int
+    stop: Decimal | None
+    target: Decimal | None
+    horizon: int | None
     reserved: Decimal
     decided_at: Instant
     expires_at: Instant
+    aim: Aim | None = None
 
 
 @event("order.refused")
@@ -103,12 +127,16 @@ class OrderFilled(Event, frozen=True, kw_only=True):
 
     order_id: str
     symbol: str
-    leg: Literal["entry", "stop", "target", "horizon"]
+    leg: Leg
     quantity: Decimal
     price: Decimal
     fee: Decimal
     at: Instant
     ambiguous: bool = False
+    # The volume cap cut the fill short, and the rest lapsed.
+    capped: bool = False
+    # The order is still working: it has closed one side, and will open the other.
+    partial: bool = False
 
 
 @event("order.cancelled")
@@ -147,7 +175,10 @@ class HoldingMarked(Event, frozen=True, kw_only=True):
 
 @event("trade.closed")
 class TradeClosed(Event, frozen=True, kw_only=True):
-    """A round trip. Prices and quantity are in the shares of the closing day; `profit` is after all costs."""
+    """A round trip. Prices and quantity are in the shares of the closing day; `profit` is after all costs.
+
+    `quantity` is all that was ever entered, negative for a short, and `entry_price` is its mean price.
+    """
 
     order_id: str
     run_id: str
@@ -155,9 +186,9 @@ class TradeClosed(Event, frozen=True, kw_only=True):
     instrument: Instrument
     quantity: Decimal
     planned_entry: Decimal
-    stop: Decimal
-    target: Decimal
-    horizon: int
+    stop: Decimal | None
+    target: Decimal | None
+    horizon: int | None
     entry_price: Decimal
     exit_price: Decimal
     highest: Decimal
@@ -190,9 +221,9 @@ class TradeReviewed(Event, frozen=True, kw_only=True):
     exit: Exit
     profit: Decimal
     net_return: float
-    planned_reward_to_risk: float
-    # Profit in units of the loss planned at the stop.
-    r_multiple: float
+    # These two are null for a trade with no stop. The second is profit in units of the loss planned there.
+    planned_reward_to_risk: float | None
+    r_multiple: float | None
     entry_slippage: float
     best_excursion: float
     worst_excursion: float

@@ -8,6 +8,8 @@ from msgspec import Struct
 Rating = Literal["Buy", "Overweight", "Hold", "Underweight", "Sell"]
 RATINGS: tuple[Rating, ...] = get_args(Rating)
 
+Side = Literal["long", "short"]
+
 MAX_HORIZON_BARS = 250
 
 
@@ -27,11 +29,16 @@ class Decision(Struct, frozen=True, kw_only=True):
     stop: Decimal | None = None
     target: Decimal | None = None
     horizon: int | None = None
+    # The fraction of equity to hold, on `side`. Long where no side is given.
+    weight: Decimal | None = None
+    side: Side | None = None
 
     def __post_init__(self) -> None:
         require_positive(entry=self.entry, stop=self.stop, target=self.target)
         if self.horizon is not None and not 1 <= self.horizon <= MAX_HORIZON_BARS:
             raise ValueError(f"horizon must be from 1 to {MAX_HORIZON_BARS} bars, not {self.horizon}")
+        if self.weight is not None and not (self.weight.is_finite() and 0 <= self.weight <= 1):
+            raise ValueError(f"weight must be from 0 to 1, not {self.weight}")
 
 
 def require_positive(**figures: Decimal | None) -> None:

@@ -54,7 +54,7 @@ def _identity(fact: Event, stream_version: int) -> tuple[object, ...]:
 
 
 async def with_open_orders(log: Log) -> list[str]:
-    """The accounts that have an order working or a holding open."""
+    """The accounts that may have an order working or a holding open. None that has one is left out."""
     rows = await log.sql.fetch(
         """
         select stream from events where type = any($1) group by stream

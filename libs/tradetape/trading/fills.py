@@ -1,28 +1,21 @@
-"""What one bar does to an account. Where a bar leaves doubt, the trade gets the worse outcome."""
+"""What one period's bars do to an account. Where a bar leaves doubt, the trade gets the worse outcome."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from itertools import pairwise
-from typing import Literal
 
 from msgspec import Struct
 
 from tradetape.events import Event
-from tradetape.events.accounts import (
-    DividendPaid,
-    Exit,
-    HoldingMarked,
-    HoldingSplit,
-    OrderApproved,
-    OrderCancelled,
-    OrderFilled,
-    Policy,
-    TradeClosed,
-)
+from tradetape.events.accounts import DividendPaid, HoldingMarked, HoldingSplit, Limits, Policy
 from tradetape.events.market import Bar, Dividend, Split
-from tradetape.trading.account import Account, Holding, cash_amount, evolve
-from tradetape.trading.sizing import BPS, whole_lots
+from tradetape.trading.account import Account, Prices, cash_amount
+from tradetape.trading.ledger import Ledger
+from tradetape.trading.opening import fill_orders
+
+# The cash that must stand behind each unit owed on shorts. With less, everything is closed while it still can be.
+MAINTENANCE = Decimal("1.25")
 
 
 class Session(Struct, frozen=True, kw_only=True):
@@ -31,150 +24,127 @@ class Session(Struct, frozen=True, kw_only=True):
     symbol: str
     bar: Bar
     actions: tuple[Split | Dividend, ...] = ()
+    # It opened at the instant that the bar before closed, as in a market that never shuts.
+    seamless: bool = False
+
+
+class Delisting(Struct, frozen=True, kw_only=True):
+    """A symbol can be held no longer. Holders get `price`, which may be zero, or else the last mark."""
+
+    symbol: str
+    at: datetime
+    price: Decimal | None = None
 
 
 def sessions(symbol: str, bars: Sequence[Bar], actions: Sequence[Split | Dividend]) -> list[Session]:
     """The sessions that follow `bars[0]`. An ex-date that falls in a gap goes to the bar after it."""
     in_order = sorted(actions, key=lambda action: (action.ex_date, isinstance(action, Dividend)))
     return [
-        Session(symbol=symbol, bar=bar, actions=tuple(a for a in in_order if last.date < a.ex_date <= bar.date))
+        Session(
+            symbol=symbol,
+            bar=bar,
+            actions=tuple(action for action in in_order if last.date < action.ex_date <= bar.date),
+            seamless=last.known_at == bar.opened_at,
+        )
         for last, bar in pairwise(bars)
     ]
 
 
-def trade_session(account: Account, policy: Policy, session: Session) -> list[Event]:
-    facts: list[Event] = []
-
-    def happen(rule: Callable[[Account], Sequence[Event]]) -> None:
-        nonlocal account
-        for fact in rule(account):
-            facts.append(fact)
-            account = evolve(account, fact)
-
+def trade_sessions(account: Account, limits: Limits, policy: Policy, together: Sequence[Session]) -> list[Event]:
+    """Play bars that share their hours. All that happens at the open comes before all that happens later."""
+    ledger = Ledger(account, policy)
+    together = sorted((each for each in together if account.order_in(each.symbol)), key=lambda each: each.symbol)
+    opens = {each.symbol: each.bar.open for each in together}
     # Actions come before the entry: shares bought at the ex-date's open earn no dividend.
+    for session in together:
+        _act(ledger, session)
+    if together:
+        _call_margin(ledger, opens, together[0].bar.opened_at)
+    fill_orders(ledger, limits, {each.symbol: each.bar for each in together if _due(ledger, each)}, opens)
+    for rule in (_gap_past_level, _reach_level, _mark, _reach_horizon):
+        for session in together:
+            if session.symbol in ledger.account.holdings:
+                rule(ledger, session.symbol, session.bar)
+    return ledger.facts
+
+
+def close_out(account: Account, policy: Policy, delisting: Delisting) -> list[Event]:
+    ledger, symbol = Ledger(account, policy), delisting.symbol
+    if order := account.working.get(symbol):
+        ledger.cancel(order, "delisted", f"{symbol} was delisted before the order could trade.")
+    if held := account.holdings.get(symbol):
+        ledger.close(symbol, "delisted", held.mark if delisting.price is None else delisting.price, delisting.at)
+    return ledger.facts
+
+
+def _act(ledger: Ledger, session: Session) -> None:
+    symbol = session.symbol
     for action in session.actions:
-        happen(lambda now: _act(now, session.symbol, action))  # noqa: B023 - called at once
-    happen(lambda now: _enter(now, policy, session))
-    happen(lambda now: _reach_level(now, policy, session))
-    happen(lambda now: _mark(now, session))
-    happen(lambda now: _reach_horizon(now, policy, session))
-    return facts
+        held = ledger.account.quantity_in(symbol)
+        if isinstance(action, Dividend):
+            if held:
+                ledger.add(
+                    DividendPaid(symbol=symbol, ex_date=action.ex_date, amount=cash_amount(held * action.amount))
+                )
+        # An order that was priced after this bar is in the new shares already.
+        elif held or ledger.account.working[symbol].decided_at < session.bar.known_at:
+            ledger.add(HoldingSplit(symbol=symbol, ex_date=action.ex_date, old=action.old, new=action.new))
 
 
-def _act(account: Account, symbol: str, action: Split | Dividend) -> list[Event]:
-    held = account.holdings.get(symbol)
-    if isinstance(action, Split) and account.order_in(symbol):
-        return [HoldingSplit(symbol=symbol, ex_date=action.ex_date, old=action.old, new=action.new)]
-    if isinstance(action, Dividend) and held:
-        amount = cash_amount(held.quantity * action.amount)
-        return [DividendPaid(symbol=symbol, ex_date=action.ex_date, amount=amount)]
-    return []
+def _call_margin(ledger: Ledger, opens: Prices, at: datetime) -> None:
+    account = ledger.account
+    if account.cash >= MAINTENANCE * account.owed_at(opens):
+        return
+    # Longs go first, as their proceeds pay for the shorts.
+    for symbol, held in sorted(account.holdings.items(), key=lambda item: item[1].quantity < 0):
+        ledger.close(symbol, "margin", opens.get(symbol, held.mark), at)
 
 
-def _enter(account: Account, policy: Policy, session: Session) -> list[Event]:
-    order, bar = account.working.get(session.symbol), session.bar
+def _due(ledger: Ledger, session: Session) -> bool:
+    """Whether this open is the one that the symbol's order waits for. An order that missed its own is cancelled."""
+    order, bar = ledger.account.working.get(session.symbol), session.bar
     # A bar that opened before the decision has a price from before the agents knew what they knew.
-    if order is None or bar.opened_at <= order.decided_at:
-        return []
+    if order is None or bar.opened_at < order.decided_at:
+        return False
+    if bar.opened_at == order.decided_at:
+        return session.seamless
     if bar.opened_at >= order.expires_at:
         message = f"The session after the decision has no bar; the next is {bar.date}, too late to enter."
-        return [_cancel(order, "no_bar", message)]
-    price = bar.open * (1 + policy.slippage_bps / BPS)
-    # After a gap up the reserved cash may fall short, and cash never goes below zero.
-    budget = account.free_cash + order.reserved - Decimal("0.01")
-    affordable = max(budget, Decimal(0)) / (price * (1 + policy.fee_bps / BPS))
-    quantity = whole_lots(min(order.quantity, affordable), order.instrument)
-    if not quantity:
-        return [_cancel(order, "below_lot", f"At the open of {bar.open} the order is less than one lot.")]
-    return [_fill(order, "entry", quantity, price, bar.opened_at, policy)]
+        ledger.cancel(order, "no_bar", message)
+        return False
+    return True
 
 
-def _reach_level(account: Account, policy: Policy, session: Session) -> list[Event]:
-    held, bar = account.holdings.get(session.symbol), session.bar
-    if held is None:
-        return []
+def _reached(ledger: Ledger, symbol: str, low: Decimal, high: Decimal) -> tuple[Decimal | None, Decimal | None]:
+    """The holding's stop and its target, each only if prices from `low` to `high` reach it."""
+    held = ledger.account.holdings[symbol]
     stop, target = held.order.stop, held.order.target
-    if bar.open <= stop:
-        return _close(account, policy, held, "stop", bar.open, bar.opened_at)
-    if bar.open >= target:
-        return _close(account, policy, held, "target", bar.open, bar.opened_at)
-    if bar.low <= stop:
-        return _close(account, policy, held, "stop", stop, bar.known_at, ambiguous=bar.high >= target)
-    if bar.high >= target:
-        return _close(account, policy, held, "target", target, bar.known_at)
-    return []
+    if stop is None or target is None:
+        return None, None
+    if held.quantity > 0:
+        return stop if low <= stop else None, target if high >= target else None
+    return stop if high >= stop else None, target if low <= target else None
 
 
-def _mark(account: Account, session: Session) -> list[Event]:
-    if session.symbol not in account.holdings:
-        return []
-    bar = session.bar
-    return [HoldingMarked(symbol=session.symbol, at=bar.known_at, high=bar.high, low=bar.low, close=bar.close)]
+def _gap_past_level(ledger: Ledger, symbol: str, bar: Bar) -> None:
+    stop, target = _reached(ledger, symbol, bar.open, bar.open)
+    if stop or target:
+        ledger.close(symbol, "stop" if stop else "target", bar.open, bar.opened_at)
 
 
-def _reach_horizon(account: Account, policy: Policy, session: Session) -> list[Event]:
-    held = account.holdings.get(session.symbol)
-    if held is None or held.bars_held < held.order.horizon:
-        return []
-    return _close(account, policy, held, "horizon", session.bar.close, session.bar.known_at)
+def _reach_level(ledger: Ledger, symbol: str, bar: Bar) -> None:
+    stop, target = _reached(ledger, symbol, bar.low, bar.high)
+    if stop:
+        ledger.close(symbol, "stop", stop, bar.known_at, ambiguous=target is not None)
+    elif target:
+        ledger.close(symbol, "target", target, bar.known_at)
 
 
-def _close(
-    account: Account, policy: Policy, held: Holding, leg: Exit, level: Decimal, at: datetime, *, ambiguous: bool = False
-) -> list[Event]:
-    order = held.order
-    # A target is a limit order. The other exits are market orders, and slip.
-    price = level if leg == "target" else level * (1 - policy.slippage_bps / BPS)
-    fill = _fill(order, leg, -held.quantity, price, at, policy, ambiguous=ambiguous)
-    after = evolve(account, fill).holdings[order.instrument.symbol]
-    closed = TradeClosed(
-        order_id=order.order_id,
-        run_id=order.run_id,
-        account_id=order.account_id,
-        instrument=order.instrument,
-        quantity=held.quantity,
-        planned_entry=order.entry or order.price,
-        stop=order.stop,
-        target=order.target,
-        horizon=order.horizon,
-        entry_price=held.entry_price,
-        exit_price=price,
-        highest=after.highest,
-        lowest=after.lowest,
-        opened_at=held.opened_at,
-        closed_at=at,
-        # The bar of a stop or target was never marked, and still counts.
-        bars_held=held.bars_held + (leg != "horizon"),
-        exit=leg,
-        ambiguous=ambiguous,
-        fees=after.fees,
-        dividends=after.dividends,
-        profit=after.cash_flow,
-    )
-    return [fill, closed]
+def _mark(ledger: Ledger, symbol: str, bar: Bar) -> None:
+    ledger.add(HoldingMarked(symbol=symbol, at=bar.known_at, high=bar.high, low=bar.low, close=bar.close))
 
 
-def _fill(
-    order: OrderApproved,
-    leg: Literal["entry"] | Exit,
-    quantity: Decimal,
-    price: Decimal,
-    at: datetime,
-    policy: Policy,
-    *,
-    ambiguous: bool = False,
-) -> OrderFilled:
-    return OrderFilled(
-        order_id=order.order_id,
-        symbol=order.instrument.symbol,
-        leg=leg,
-        quantity=quantity,
-        price=price,
-        fee=cash_amount(abs(quantity) * price * policy.fee_bps / BPS),
-        at=at,
-        ambiguous=ambiguous,
-    )
-
-
-def _cancel(order: OrderApproved, code: str, message: str) -> OrderCancelled:
-    return OrderCancelled(order_id=order.order_id, symbol=order.instrument.symbol, code=code, message=message)
+def _reach_horizon(ledger: Ledger, symbol: str, bar: Bar) -> None:
+    held = ledger.account.holdings[symbol]
+    if held.order.horizon is not None and held.bars_held >= held.order.horizon:
+        ledger.close(symbol, "horizon", bar.close, bar.known_at)

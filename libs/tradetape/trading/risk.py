@@ -3,69 +3,74 @@
 from collections.abc import Callable
 from decimal import Decimal
 
-from tradetape.events.accounts import Limits, Refusal
+from tradetape.events.accounts import Limits, Policy, Refusal
 from tradetape.trading.account import ZERO, Account, cash_amount
 from tradetape.trading.sizing import Proposal, Sized
 
 _FRACTION = Decimal("0.0001")
 
 
-def missing_input(proposal: Proposal) -> list[Refusal]:
+def missing_input(proposal: Proposal, policy: Policy, *, is_exit: bool = False) -> list[Refusal]:
     """What stops a decision from being sized at all. Nothing missing is ever replaced by a guess."""
     refusals = []
     if proposal.last_bar is None:
         message = f"{proposal.instrument.symbol} has no price; import recent bars."
         refusals.append(_refuse("no_price", message, None, None))
-    elif (behind := proposal.last_close_at - proposal.last_bar.known_at).total_seconds() > 0:
+    elif not is_exit and (behind := proposal.last_close_at - proposal.last_bar.known_at).total_seconds() > 0:
         hours = Decimal(round(behind.total_seconds() / 3600))
         message = f"The last price is {hours} hours older than the last close; the limit is 0."
         refusals.append(_refuse("stale_price", message, hours, ZERO))
     levels = {"stop": proposal.decision.stop, "target": proposal.decision.target}
-    if absent := [name for name, level in levels.items() if level is None]:
+    if policy.kind == "bracket" and (absent := [name for name, level in levels.items() if level is None]):
         message = f"The decision gives no {' and no '.join(absent)}; a bracket needs 2 exits."
         refusals.append(_refuse("missing_level", message, Decimal(2 - len(absent)), Decimal(2)))
+    if policy.kind == "target" and proposal.decision.weight is None:
+        refusals.append(_refuse("missing_weight", "The decision gives no weight for the portfolio.", None, None))
     return refusals
 
 
 def broken_rules(order: Sized, proposal: Proposal, account: Account, limits: Limits) -> list[Refusal]:
     """Every rule that the order breaks, so that one refusal tells the whole story."""
-    return [refusal for rule in _RULES if (refusal := rule(order, proposal, account, limits))]
+    rules = _AIM_RULES if order.aim else _BRACKET_RULES
+    return [refusal for rule in rules if (refusal := rule(order, proposal, account, limits))]
 
 
 def _stop_side(order: Sized, _proposal: Proposal, _account: Account, _limits: Limits) -> Refusal | None:
-    lowest = min(order.price, order.entry or order.price)
-    if order.stop < lowest:
-        return None
-    message = f"The stop, {order.stop}, is not below the entry at {lowest}."
-    return _refuse("stop_wrong_side", message, order.stop, lowest)
+    return _level_side("stop", order.stop, order, below=not order.short)
 
 
 def _target_side(order: Sized, _proposal: Proposal, _account: Account, _limits: Limits) -> Refusal | None:
-    highest = max(order.price, order.entry or order.price)
-    if order.target > highest:
+    return _level_side("target", order.target, order, below=order.short)
+
+
+def _level_side(name: str, level: Decimal | None, order: Sized, *, below: bool) -> Refusal | None:
+    """A level must lie beyond both the price and the planned entry."""
+    nearest = (min if below else max)(order.price, order.entry or order.price)
+    if level is None or (level < nearest if below else level > nearest):
         return None
-    message = f"The target, {order.target}, is not above the entry at {highest}."
-    return _refuse("target_wrong_side", message, order.target, highest)
+    message = f"The {name}, {level}, is not {'below' if below else 'above'} the entry at {nearest}."
+    return _refuse(f"{name}_wrong_side", message, level, nearest)
 
 
 def _entry_drift(order: Sized, _proposal: Proposal, _account: Account, limits: Limits) -> Refusal | None:
     drift = abs((order.entry or order.price) / order.price - 1)
-    if drift <= (limit := limits.max_entry_drift_fraction):
+    if (limit := limits.max_entry_drift_fraction) is None or drift <= limit:
         return None
     message = f"The planned entry, {order.entry}, is {drift:.2%} from the price; the limit is {limit:.2%}."
     return _refuse("entry_drift", message, drift.quantize(_FRACTION), limit)
 
 
 def _one_lot(order: Sized, proposal: Proposal, _account: Account, _limits: Limits) -> Refusal | None:
-    if order.quantity >= (lot := proposal.instrument.lot):
+    if order.quantity:
         return None
+    lot = proposal.instrument.lot
     message = f"At {order.price} the order comes to {order.quantity} shares; the smallest lot is {lot}."
     return _refuse("below_lot", message, order.quantity, lot)
 
 
 def _order_size(order: Sized, _proposal: Proposal, _account: Account, limits: Limits) -> Refusal | None:
-    notional = cash_amount(order.quantity * order.price)
-    if notional <= (limit := limits.max_order_notional):
+    notional = cash_amount(order.adds * order.price)
+    if (limit := limits.max_order_notional) is None or notional <= limit:
         return None
     return _refuse("order_size", f"The order is worth {notional:,}; the limit is {limit:,}.", notional, limit)
 
@@ -78,6 +83,8 @@ def _cash(order: Sized, _proposal: Proposal, account: Account, _limits: Limits) 
 
 
 def _risk_at_stop(order: Sized, _proposal: Proposal, account: Account, limits: Limits) -> Refusal | None:
+    if order.stop is None or limits.max_risk_fraction is None:
+        return None
     at_risk = cash_amount(order.quantity * (order.price - order.stop))
     if at_risk <= (limit := cash_amount(account.equity * limits.max_risk_fraction)):
         return None
@@ -93,7 +100,10 @@ def _one_trade(_order: Sized, proposal: Proposal, account: Account, _limits: Lim
     return _refuse("trade_open", message, Decimal(2), Decimal(1))
 
 
-_RULES: tuple[Callable[[Sized, Proposal, Account, Limits], Refusal | None], ...] = (
+_Rule = Callable[[Sized, Proposal, Account, Limits], Refusal | None]
+# An aim needs no cash rule: sales at the same open pay for it, and it is cut to what they leave.
+_AIM_RULES: tuple[_Rule, ...] = (_order_size,)
+_BRACKET_RULES: tuple[_Rule, ...] = (
     _stop_side,
     _target_side,
     _entry_drift,

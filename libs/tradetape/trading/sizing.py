@@ -5,17 +5,19 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from tradetape.events.accounts import Policy
+from tradetape.events.accounts import Aim, Policy
 from tradetape.events.instrument import Instrument
 from tradetape.events.market import Bar
 from tradetape.events.values import Decision
-from tradetape.trading.account import cash_amount
+from tradetape.trading.account import CENT, ZERO, Account, cash_amount
 
 BPS = Decimal(10_000)
+FRACTIONAL_LOT = Decimal("1e-8")
+_HALF = Decimal("0.5")
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
-    """A decision, with what the market looked like at the account's clock."""
+    """A decision, with what the market looked like when it is judged."""
 
     run_id: str
     instrument: Instrument
@@ -24,34 +26,106 @@ class Proposal(Struct, frozen=True, kw_only=True):
     # From the calendar: when the latest session closed, and when the next one to open will close.
     last_close_at: datetime
     next_close_at: datetime
+    # The decision's instant, where that is later than the account's clock.
+    as_of: datetime | None = None
 
 
 class Sized(Struct, frozen=True, kw_only=True):
     quantity: Decimal
+    # How many shares of it add to a holding, on either side. The rest is an exit, which no limit holds back.
+    adds: Decimal
     price: Decimal
-    entry: Decimal | None
-    stop: Decimal
-    target: Decimal
+    short: bool = False
+    entry: Decimal | None = None
+    stop: Decimal | None = None
+    target: Decimal | None = None
+    aim: Aim | None = None
     # The cash that it needs at `price`, with fee and slippage.
-    cost: Decimal
+    cost: Decimal = ZERO
 
 
-def size(proposal: Proposal, policy: Policy, price: Decimal, stop: Decimal, target: Decimal) -> Sized:
-    instrument = proposal.instrument
-    quantity = whole_lots(policy.order_notional / price, instrument)
+def is_short(decision: Decision) -> bool:
+    return decision.side == "short" if decision.side else decision.rating in ("Underweight", "Sell")
+
+
+def aim_of(decision: Decision, policy: Policy) -> Aim | None:
+    """The holding that a decision asks for under a policy of weights, or None to leave it as it is."""
+    if policy.kind == "target":
+        if decision.weight is None:
+            return None
+        weight = decision.weight if decision.side != "short" else -decision.weight if policy.shorts else ZERO
+        return Aim(floor=weight, ceiling=weight)
+    share = 1 / Decimal(policy.slots)
+    match decision.rating:
+        case "Buy":
+            return Aim(floor=share, ceiling=share)
+        case "Overweight":
+            return Aim(floor=share / 2)
+        case "Hold":
+            return None
+        case "Underweight":
+            return Aim(ceiling=-share / 2) if policy.shorts else Aim(keep=_HALF)
+        case "Sell":
+            return Aim(floor=-share, ceiling=-share) if policy.shorts else Aim(floor=ZERO, ceiling=ZERO)
+
+
+def only_exits(aim: Aim) -> bool:
+    """Whether an aim can never add to a holding."""
+    return (aim.floor or 0) <= 0 <= (aim.ceiling or 0)
+
+
+def wanted(aim: Aim, held: Decimal, price: Decimal, equity: Decimal) -> Decimal:
+    """The quantity that an aim comes to, before lots, costs and cash."""
+    quantity, all_in = held * aim.keep, max(equity, ZERO) / price
+    if aim.floor is not None:
+        quantity = max(quantity, aim.floor * all_in)
+    if aim.ceiling is not None:
+        quantity = min(quantity, aim.ceiling * all_in)
+    return quantity
+
+
+def kept(held: Decimal, want: Decimal) -> Decimal:
+    """What stays of a holding on the way to `want`. All else is an exit, and then an entry."""
+    return min(max(want, min(held, ZERO)), max(held, ZERO))
+
+
+def size_aim(account: Account, policy: Policy, instrument: Instrument, aim: Aim, price: Decimal) -> Sized:
+    held = account.quantity_in(instrument.symbol)
+    want = wanted(aim, held, price, account.equity)
+    quantity = whole_lots(want - held, instrument, policy)
+    return Sized(quantity=quantity, adds=abs(want - kept(held, want)), price=price, short=want < 0, aim=aim)
+
+
+def size_bracket(account: Account, policy: Policy, proposal: Proposal, price: Decimal) -> Sized:
+    instrument, decision = proposal.instrument, proposal.decision
+    notional = policy.order_notional
+    if notional is None:
+        # Costs come out of the share, and a share that others' gains have crowded out shrinks to the free cash.
+        notional = max(min(account.equity / policy.slots, account.free_cash - CENT), ZERO) / with_costs(policy)
+    shares = whole_lots(notional / price, instrument, policy)
     return Sized(
-        quantity=quantity,
+        quantity=-shares if is_short(decision) else shares,
+        adds=shares,
         price=price,
-        entry=proposal.decision.entry,
-        stop=_on_tick(stop, instrument),
-        target=_on_tick(target, instrument),
-        cost=cash_amount(quantity * price * (1 + policy.slippage_bps / BPS) * (1 + policy.fee_bps / BPS)),
+        short=is_short(decision),
+        entry=decision.entry,
+        stop=decision.stop and _on_tick(decision.stop, instrument),
+        target=decision.target and _on_tick(decision.target, instrument),
+        cost=cash_amount(shares * price * with_costs(policy)),
     )
 
 
-def whole_lots(quantity: Decimal, instrument: Instrument) -> Decimal:
-    return quantity // instrument.lot * instrument.lot
+def with_costs(policy: Policy) -> Decimal:
+    """The cash that an entry uses for each unit of value."""
+    return (1 + policy.slippage_bps / BPS) * (1 + policy.fee_bps / BPS)
+
+
+def whole_lots(quantity: Decimal, instrument: Instrument, policy: Policy) -> Decimal:
+    """Rounded towards zero."""
+    lot = FRACTIONAL_LOT if policy.fractional else instrument.lot
+    return quantity // lot * lot
 
 
 def _on_tick(price: Decimal, instrument: Instrument) -> Decimal:
-    return round(price / instrument.tick) * instrument.tick
+    # Never zero, which would pass for no level at all.
+    return max(round(price / instrument.tick), 1) * instrument.tick

@@ -1,74 +1,122 @@
-"""The one account rule. Whatever happens to an account is `step` of a proposal or of a session."""
+"""The one account rule. Whatever happens to an account, on paper or in a backtest, is `step` of an input."""
 
 from datetime import datetime
 from decimal import Decimal
 
 from tradetape.events import Event, derive_id
-from tradetape.events.accounts import AccountOpened, Limits, OrderApproved, OrderRefused, OrderSkipped, Policy, Refusal
+from tradetape.events.accounts import (
+    AccountOpened,
+    Aim,
+    Limits,
+    OrderApproved,
+    OrderCancelled,
+    OrderRefused,
+    OrderSkipped,
+    Policy,
+    Refusal,
+)
 from tradetape.trading import risk
 from tradetape.trading.account import Account
-from tradetape.trading.fills import Session, trade_session
-from tradetape.trading.sizing import Proposal, size
+from tradetape.trading.fills import Delisting, Session, close_out, trade_sessions
+from tradetape.trading.sizing import Proposal, Sized, aim_of, is_short, only_exits, size_aim, size_bracket
 
 STARTING_CASH = Decimal(100_000)
 DEFAULT_LIMITS = Limits(
     max_order_notional=Decimal(25_000), max_risk_fraction=Decimal("0.025"), max_entry_drift_fraction=Decimal("0.05")
 )
+# A backtest measures the decisions, so nothing caps their size or their loss.
+RESEARCH_LIMITS = Limits(max_order_notional=None, max_risk_fraction=None, max_entry_drift_fraction=None)
 DEFAULT_POLICY = Policy(order_notional=Decimal(10_000), default_horizon=20, fee_bps=Decimal(1), slippage_bps=Decimal(2))
 
+# Several sessions are the bars of one period, whose orders share the cash.
+Input = Proposal | Session | tuple[Session, ...] | Delisting
 
-def open_simulated(account_id: str, currency: str, clock: datetime) -> AccountOpened:
+
+def open_simulated(
+    account_id: str,
+    currency: str,
+    clock: datetime,
+    *,
+    cash: Decimal = STARTING_CASH,
+    limits: Limits = DEFAULT_LIMITS,
+    policy: Policy = DEFAULT_POLICY,
+) -> AccountOpened:
     return AccountOpened(
-        account_id=account_id,
-        broker="sim",
-        currency=currency,
-        cash=STARTING_CASH,
-        clock=clock,
-        limits=DEFAULT_LIMITS,
-        policy=DEFAULT_POLICY,
+        account_id=account_id, broker="sim", currency=currency, cash=cash, clock=clock, limits=limits, policy=policy
     )
 
 
-def step(account: Account, limits: Limits, policy: Policy, given: Proposal | Session) -> list[Event]:
-    if isinstance(given, Session):
-        return trade_session(account, policy, given)
-    return [_judge(account, limits, policy, given)]
+def step(account: Account, limits: Limits, policy: Policy, given: Input) -> list[Event]:
+    match given:
+        case Proposal():
+            return _judge(account, limits, policy, given)
+        case Delisting():
+            return close_out(account, policy, given)
+        case Session():
+            return trade_sessions(account, limits, policy, (given,))
+        case _:
+            return trade_sessions(account, limits, policy, given)
 
 
-def _judge(account: Account, limits: Limits, policy: Policy, proposal: Proposal) -> Event:
-    decision, symbol = proposal.decision, proposal.instrument.symbol
-    # One decision has one order id on an account, which is what makes a second order impossible.
-    order_id = derive_id(account.account_id, proposal.run_id, symbol).hex[:24]
-
-    def skip(code: str, message: str) -> OrderSkipped:
-        return OrderSkipped(
-            run_id=proposal.run_id, account_id=account.account_id, symbol=symbol, code=code, message=message
-        )
-
-    def refuse(refusals: list[Refusal], quantity: Decimal | None) -> OrderRefused:
-        return OrderRefused(
-            order_id=order_id,
-            run_id=proposal.run_id,
-            account_id=account.account_id,
-            instrument=proposal.instrument,
-            quantity=quantity,
-            refusals=tuple(refusals),
-        )
-
-    if decision.rating == "Hold":
-        return skip("hold", "Hold asks for no order.")
-    if decision.rating in ("Underweight", "Sell"):
-        if symbol in account.holdings:
-            return skip("bracket_decides", f"The open trade in {symbol} ends at its stop, target or horizon.")
-        return skip("nothing_held", f"The account is long only and holds no {symbol} to sell.")
-    missing = risk.missing_input(proposal)
-    if missing or not (proposal.last_bar and decision.stop and decision.target):
-        return refuse(missing, None)
-    order = size(proposal, policy, proposal.last_bar.close, decision.stop, decision.target)
+def _judge(account: Account, limits: Limits, policy: Policy, proposal: Proposal) -> list[Event]:
+    symbol = proposal.instrument.symbol
+    aim = None if policy.kind == "bracket" else aim_of(proposal.decision, policy)
+    if idle := _nothing_to_do(account, policy, proposal, aim):
+        code, message = idle
+        return [
+            OrderSkipped(
+                run_id=proposal.run_id, account_id=account.account_id, symbol=symbol, code=code, message=message
+            )
+        ]
+    missing = risk.missing_input(proposal, policy, is_exit=aim is not None and only_exits(aim))
+    if missing or proposal.last_bar is None:
+        return [_refuse(account, proposal, missing, None)]
+    if aim:
+        order = size_aim(account, policy, proposal.instrument, aim, proposal.last_bar.close)
+    else:
+        order = size_bracket(account, policy, proposal, proposal.last_bar.close)
     if broken := risk.broken_rules(order, proposal, account, limits):
-        return refuse(broken, order.quantity)
+        return [_refuse(account, proposal, broken, order.quantity)]
+    approved = _approve(account, policy, proposal, order)
+    if earlier := account.working.get(symbol):
+        message = f"A later decision on {symbol} came before the open."
+        return [OrderCancelled(order_id=earlier.order_id, symbol=symbol, code="replaced", message=message), approved]
+    return [approved]
+
+
+def _nothing_to_do(account: Account, policy: Policy, proposal: Proposal, aim: Aim | None) -> tuple[str, str] | None:
+    decision, symbol = proposal.decision, proposal.instrument.symbol
+    if decision.rating == "Hold" and aim is None:
+        return "hold", "Hold asks for no order."
+    if aim and only_exits(aim) and account.order_in(symbol) is None:
+        return "nothing_held", f"The account holds no {symbol} to sell."
+    if policy.kind == "bracket" and is_short(decision):
+        if symbol in account.holdings:
+            return "bracket_decides", f"The open trade in {symbol} ends at its stop, target or horizon."
+        if not policy.shorts:
+            return "nothing_held", f"The account is long only and holds no {symbol} to sell."
+    return None
+
+
+def _order_id(account: Account, proposal: Proposal) -> str:
+    """One decision has one order id on an account, which is what makes a second order impossible."""
+    return derive_id(account.account_id, proposal.run_id, proposal.instrument.symbol).hex[:24]
+
+
+def _refuse(account: Account, proposal: Proposal, refusals: list[Refusal], quantity: Decimal | None) -> OrderRefused:
+    return OrderRefused(
+        order_id=_order_id(account, proposal),
+        run_id=proposal.run_id,
+        account_id=account.account_id,
+        instrument=proposal.instrument,
+        quantity=quantity,
+        refusals=tuple(refusals),
+    )
+
+
+def _approve(account: Account, policy: Policy, proposal: Proposal, order: Sized) -> OrderApproved:
     return OrderApproved(
-        order_id=order_id,
+        order_id=_order_id(account, proposal),
         run_id=proposal.run_id,
         account_id=account.account_id,
         instrument=proposal.instrument,
@@ -77,8 +125,9 @@ def _judge(account: Account, limits: Limits, policy: Policy, proposal: Proposal)
         entry=order.entry,
         stop=order.stop,
         target=order.target,
-        horizon=decision.horizon or policy.default_horizon,
+        horizon=None if order.aim else proposal.decision.horizon or policy.default_horizon,
         reserved=order.cost,
-        decided_at=account.clock,
+        decided_at=max(account.clock, proposal.as_of or account.clock),
         expires_at=proposal.next_close_at,
+        aim=order.aim,
     )

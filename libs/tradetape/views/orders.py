@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tradetape.events import Recorded
 from tradetape.events.accounts import (
+    Aim,
     OrderApproved,
     OrderCancelled,
     OrderFilled,
@@ -17,7 +18,7 @@ from tradetape.events.accounts import (
     TradeReviewed,
 )
 
-# "filled" is a bracket whose entry has traded, and "closed" one whose exit has too.
+# "filled" is an order that has traded, and "closed" one whose holding has ended since.
 Status = Literal["refused", "approved", "filled", "closed", "cancelled"]
 
 HANDLES = (OrderApproved, OrderRefused, OrderFilled, OrderCancelled, TradeClosed, TradeReviewed)
@@ -35,6 +36,7 @@ class OrderView(Struct, frozen=True, kw_only=True):
     stop: Decimal | None = None
     target: Decimal | None = None
     horizon: int | None = None
+    aim: Aim | None = None
     refusals: tuple[Refusal, ...] = ()
     fills: tuple[OrderFilled, ...] = ()
     cancelled_because: str | None = None
@@ -57,7 +59,7 @@ def evolve(view: OrderView | None, recorded: Recorded) -> OrderView | None:
             )
             if isinstance(fact, OrderRefused):
                 return replace(view, status="refused", refusals=fact.refusals)
-            return replace(view, stop=fact.stop, target=fact.target, horizon=fact.horizon)
+            return replace(view, stop=fact.stop, target=fact.target, horizon=fact.horizon, aim=fact.aim)
         case OrderFilled() if view:
             return replace(view, status="filled", fills=(*view.fills, fact))
         case OrderCancelled() if view:

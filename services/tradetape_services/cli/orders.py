@@ -30,7 +30,8 @@ def list_orders(
 
 
 def _row(order: OrderView) -> list[object]:
-    bought, sold, *_ = [*(f"{fill.price:.2f}" for fill in order.fills), None, None]
+    prices = {fill.quantity > 0: f"{fill.price:.2f}" for fill in order.fills}
+    bought, sold = prices.get(True), prices.get(False)
     refusals = ", ".join(refusal.code for refusal in order.refusals)
     note = refusals or order.cancelled_because or (order.review and f"exit at {order.review.exit}") or None
     symbol = labelled(order.symbol, order.fixture)

@@ -3,7 +3,8 @@
 Fills commit with the consumer's checkpoint, so each happens exactly once whatever crashes.
 """
 
-from datetime import timedelta
+from collections import defaultdict
+from datetime import datetime, timedelta
 
 from tradetape.events import Event, Recorded
 from tradetape.events.accounts import AccountWaiting, OrderApproved
@@ -39,16 +40,30 @@ async def _play(log: Log, account_id: str, symbol: str, cause: Recorded) -> None
         return
     facts: list[Event] = []
     clock = account.clock
-    for session in await _sessions_ahead(log, account, symbol, cause):
-        clock = session.bar.known_at
-        for fact in step(account, account.limits, account.policy, session):
+    for together in await _periods_ahead(log, account, cause):
+        clock = together[0].bar.known_at
+        for fact in step(account, account.limits, account.policy, together):
             account = evolve(account, fact)
             facts.append(fact)
-        if account.order_in(symbol) is None:
+        if not (account.working or account.holdings):
             break
-    if account.order_in(symbol) and (facts or cause.type == OrderApproved.TYPE):
+    if (account.working or account.holdings) and (facts or cause.type == OrderApproved.TYPE):
         facts.append(AccountWaiting(account_id=account_id, clock=clock))
     await accounts.record(log, account_id, version, facts, run_id=order.run_id, cause=cause)
+
+
+async def _periods_ahead(log: Log, account: Account, cause: Recorded) -> list[tuple[Session, ...]]:
+    """The bars after the clock, period by period, as far as every open symbol has them.
+
+    The account has one clock. Running ahead on one symbol's bars would skip the others' when they come.
+    """
+    ahead = [await _sessions_ahead(log, account, symbol, cause) for symbol in account.working | account.holdings]
+    reach = min(each[-1].bar.known_at if each else account.clock for each in ahead)
+    periods: defaultdict[datetime, list[Session]] = defaultdict(list)
+    for each in ahead:
+        for session in each:
+            periods[session.bar.known_at].append(session)
+    return [tuple(periods[close]) for close in sorted(periods) if close <= reach]
 
 
 async def _sessions_ahead(log: Log, account: Account, symbol: str, cause: Recorded) -> list[Session]:

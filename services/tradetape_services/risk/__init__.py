@@ -22,12 +22,13 @@ async def serve(service: Service) -> None:
     await service.consume(reactor("risk", [DecisionProposed], judge))
 
 
-async def judge(log: Log, recorded: Recorded) -> None:
+async def judge(log: Log, recorded: Recorded, account_id: str | None = None) -> None:
+    """Judge a decision on the named account, or on a fresh one of its own."""
     proposed = recorded.decode_as(DecisionProposed)
     if not proposed.trade:
         return
     instrument = proposed.instrument
-    account_id = f"sim-{proposed.run_id}"
+    account_id = account_id or f"sim-{proposed.run_id}"
     account, version = await accounts.load(log, account_id)
     facts: list[Event] = []
     if account is None:
@@ -35,7 +36,7 @@ async def judge(log: Log, recorded: Recorded) -> None:
         account = evolve(None, facts[0])
 
     # The account's clock, not the wall's: a past decision is judged as it would have been then.
-    now = account.clock
+    now = max(account.clock, proposed.as_of)
     bars = await market.bars(log, instrument.symbol, now, now - PRICE_WINDOW)
     calendar = calendars.calendar_of(market_of(instrument))
     proposal = Proposal(
@@ -45,6 +46,7 @@ async def judge(log: Log, recorded: Recorded) -> None:
         last_bar=bars[-1] if bars else None,
         last_close_at=calendar.last_closed(now).closes_at,
         next_close_at=calendar.next_to_open(now).closes_at,
+        as_of=now,
     )
     facts += step(account, account.limits, account.policy, proposal)
     await accounts.record(log, account_id, version, facts, run_id=proposed.run_id, cause=recorded)
