@@ -107,7 +107,8 @@ def _due(ledger: Ledger, session: Session) -> bool:
     if order is None or bar.opened_at < order.decided_at:
         return False
     if bar.opened_at == order.decided_at:
-        return session.seamless
+        # That is the next open only in a market that never shuts, as the bar before or the calendar shows.
+        return session.seamless or bar.known_at == order.expires_at
     if bar.opened_at >= order.expires_at:
         message = f"The session after the decision has no bar; the next is {bar.date}, too late to enter."
         ledger.cancel(order, "no_bar", message)

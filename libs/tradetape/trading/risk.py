@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from decimal import Decimal
 
-from tradetape.events.accounts import Limits, Policy, Refusal
+from tradetape.events.accounts import Limits, OrderApproved, Policy, Refusal
 from tradetape.trading.account import ZERO, Account, cash_amount
 from tradetape.trading.sizing import Proposal, Sized
 
@@ -33,6 +33,11 @@ def broken_rules(order: Sized, proposal: Proposal, account: Account, limits: Lim
     """Every rule that the order breaks, so that one refusal tells the whole story."""
     rules = _AIM_RULES if order.aim else _BRACKET_RULES
     return [refusal for rule in rules if (refusal := rule(order, proposal, account, limits))]
+
+
+def may_have_traded(order: OrderApproved, proposal: Proposal) -> bool:
+    """Whether the order's session is under way. Its bar comes at the close, and until then nobody knows."""
+    return proposal.last_close_at < order.expires_at < proposal.next_close_at
 
 
 def _stop_side(order: Sized, _proposal: Proposal, _account: Account, _limits: Limits) -> Refusal | None:
@@ -100,9 +105,17 @@ def _one_trade(_order: Sized, proposal: Proposal, account: Account, _limits: Lim
     return _refuse("trade_open", message, Decimal(2), Decimal(1))
 
 
+def _one_order(_order: Sized, proposal: Proposal, account: Account, _limits: Limits) -> Refusal | None:
+    symbol = proposal.instrument.symbol
+    if symbol not in account.working:
+        return None
+    message = f"This would be working order 2 in {symbol}; the limit is 1 at a time."
+    return _refuse("order_working", message, Decimal(2), Decimal(1))
+
+
 _Rule = Callable[[Sized, Proposal, Account, Limits], Refusal | None]
 # An aim needs no cash rule: sales at the same open pay for it, and it is cut to what they leave.
-_AIM_RULES: tuple[_Rule, ...] = (_order_size,)
+_AIM_RULES: tuple[_Rule, ...] = (_order_size, _one_order)
 _BRACKET_RULES: tuple[_Rule, ...] = (
     _stop_side,
     _target_side,

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from functools import reduce
 
 from tradetape.events import Event, derive_id
 from tradetape.events.accounts import (
@@ -16,7 +17,7 @@ from tradetape.events.accounts import (
     Refusal,
 )
 from tradetape.trading import risk
-from tradetape.trading.account import Account
+from tradetape.trading.account import Account, evolve
 from tradetape.trading.fills import Delisting, Session, close_out, trade_sessions
 from tradetape.trading.sizing import Proposal, Sized, aim_of, is_short, only_exits, size_aim, size_bracket
 
@@ -49,7 +50,8 @@ def open_simulated(
 def step(account: Account, limits: Limits, policy: Policy, given: Input) -> list[Event]:
     match given:
         case Proposal():
-            return _judge(account, limits, policy, given)
+            cancelled = _replace_earlier(account, given)
+            return [*cancelled, _judge(reduce(evolve, cancelled, account), limits, policy, given)]
         case Delisting():
             return close_out(account, policy, given)
         case Session():
@@ -58,30 +60,37 @@ def step(account: Account, limits: Limits, policy: Policy, given: Input) -> list
             return trade_sessions(account, limits, policy, given)
 
 
-def _judge(account: Account, limits: Limits, policy: Policy, proposal: Proposal) -> list[Event]:
+def _replace_earlier(account: Account, proposal: Proposal) -> list[Event]:
+    """Of two decisions on a weight before one open, the later wins, even if it is Hold."""
+    symbol = proposal.instrument.symbol
+    earlier = account.working.get(symbol)
+    if earlier is None or earlier.aim is None or risk.may_have_traded(earlier, proposal):
+        return []
+    if earlier.expires_at <= proposal.last_close_at:
+        code, message = "no_bar", "The session after the decision had no bar by the time of the next decision."
+    else:
+        code, message = "replaced", f"A later decision on {symbol} came before the open."
+    return [OrderCancelled(order_id=earlier.order_id, symbol=symbol, code=code, message=message)]
+
+
+def _judge(account: Account, limits: Limits, policy: Policy, proposal: Proposal) -> Event:
     symbol = proposal.instrument.symbol
     aim = None if policy.kind == "bracket" else aim_of(proposal.decision, policy)
     if idle := _nothing_to_do(account, policy, proposal, aim):
         code, message = idle
-        return [
-            OrderSkipped(
-                run_id=proposal.run_id, account_id=account.account_id, symbol=symbol, code=code, message=message
-            )
-        ]
+        return OrderSkipped(
+            run_id=proposal.run_id, account_id=account.account_id, symbol=symbol, code=code, message=message
+        )
     missing = risk.missing_input(proposal, policy, is_exit=aim is not None and only_exits(aim))
     if missing or proposal.last_bar is None:
-        return [_refuse(account, proposal, missing, None)]
+        return _refuse(account, proposal, missing, None)
     if aim:
         order = size_aim(account, policy, proposal.instrument, aim, proposal.last_bar.close)
     else:
         order = size_bracket(account, policy, proposal, proposal.last_bar.close)
     if broken := risk.broken_rules(order, proposal, account, limits):
-        return [_refuse(account, proposal, broken, order.quantity)]
-    approved = _approve(account, policy, proposal, order)
-    if earlier := account.working.get(symbol):
-        message = f"A later decision on {symbol} came before the open."
-        return [OrderCancelled(order_id=earlier.order_id, symbol=symbol, code="replaced", message=message), approved]
-    return [approved]
+        return _refuse(account, proposal, broken, order.quantity)
+    return _approve(account, policy, proposal, order)
 
 
 def _nothing_to_do(account: Account, policy: Policy, proposal: Proposal, aim: Aim | None) -> tuple[str, str] | None:

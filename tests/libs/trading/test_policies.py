@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from pytest import approx
 
 from tests.support.builders import ACME, bar
-from tests.support.trading import DAYS, EVE, FREE, Paper, dividend, split
+from tests.support.trading import DAYS, EVE, FREE, Paper, decision, dividend, split
 from tradetape.events.accounts import DividendPaid, OrderCancelled, OrderFilled, TradeClosed
 from tradetape.events.values import RATINGS
 from tradetape.trading.fills import Delisting, Session
 from tradetape.trading.review import review
+from tradetape.trading.sizing import Proposal
 from tradetape.trading.step import RESEARCH_LIMITS
 
 BOLT = replace(ACME, symbol="BOLT")
@@ -84,6 +85,29 @@ def test_the_later_of_two_decisions_before_an_open_replaces_the_earlier():
     paper.propose("Overweight")
     paper.play(DAYS[0], 100)
     assert (paper.only(OrderCancelled).code, paper.only(OrderFilled).quantity) == ("replaced", 500)
+
+
+def test_a_later_hold_withdraws_an_order_that_has_not_traded():
+    paper = research()
+    paper.propose("Buy")
+    assert paper.propose("Hold").code == "hold"
+    assert (paper.only(OrderCancelled).code, paper.play(DAYS[0], 100)) == ("replaced", [])
+
+
+def test_an_order_whose_session_is_under_way_is_not_replaced():
+    paper = research()
+    paper.propose("Buy")
+    midday = Proposal(
+        run_id="midday",
+        instrument=ACME,
+        decision=decision("Overweight"),
+        last_bar=bar(EVE, 100),
+        last_close_at=bar(EVE, 100).known_at,
+        next_close_at=bar(DAYS[1], 100).known_at,
+    )
+    ((refusal,),) = (fact.refusals for fact in paper.step(midday))
+    assert (refusal.code, refusal.observed, refusal.limit) == ("order_working", 2, 1)
+    assert paper.play(DAYS[0], 100)[0].leg == "entry"
 
 
 def test_a_size_limit_holds_an_entry_back_and_never_an_exit():
