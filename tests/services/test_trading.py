@@ -1,9 +1,17 @@
 """Risk, execution and review as consumers of a real Postgres log."""
 
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from tests.support.builders import ACME, US, bar, day
+from tests.support.studies import cells_of, listing, us_sessions, with_levels
 from tests.support.trading import DAYS, EVE, decision, dividend, split
+from tradetape.evaluation.inputs import MarketData, Options, by_weight
+from tradetape.evaluation.scoring import evaluate
 from tradetape.events import Draft
 from tradetape.events.accounts import (
     AccountWaiting,
@@ -15,10 +23,12 @@ from tradetape.events.accounts import (
     OrderRefused,
     TradeClosed,
     TradeReviewed,
+    account_stream,
 )
 from tradetape.events.data import DataIngested
 from tradetape.events.runs import DecisionProposed
-from tradetape.store import DuplicateEvent, consumer, market
+from tradetape.store import DuplicateEvent, accounts, consumer, market
+from tradetape.trading.step import RESEARCH_LIMITS, open_simulated
 from tradetape_services import execution, review, risk
 
 CONSUMERS = [
@@ -107,3 +117,56 @@ async def test_newer_bars_carry_a_waiting_trade_on_and_each_action_counts_once(s
     assert (trade.quantity, trade.exit_price, trade.bars_held, trade.dividends) == (200, 56, 4, 100)
     assert len(await facts(store, HoldingSplit)) == len(await facts(store, DividendPaid)) == 1
     assert len(await facts(store, TradeReviewed)) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "shorts", "legs"),
+    [("rating", False, {"decision"}), ("target", True, {"decision"}), ("bracket", True, {"stop", "target"})],
+)
+async def test_a_paper_account_and_a_backtest_give_the_same_fills(store, kind, shorts, legs):
+    rng, calendar = np.random.default_rng(4), us_sessions(13)
+    prices = 100 * np.exp(np.cumsum(rng.normal(0, 0.025, (3, 26)), axis=1))
+    prices[0, 12:] /= 2
+    actions = [split(str(calendar[6].day), 1, 2), dividend(str(calendar[8].day), "0.8")]
+    listings = [
+        listing(symbol, calendar, row[::2], row[1::2], reach="0.01", volume=1_000, actions=actions * (symbol == "AA"))
+        for symbol, row in zip(("AA", "BB", "CC"), prices, strict=True)
+    ]
+    data = MarketData(calendar=calendar, listings=listings)
+    cells = with_levels(cells_of(rng.integers(5, size=(12, 3)), data), data)
+    if kind == "target":
+        cells = [replace(each, decision=by_weight(Decimal(int(rng.integers(-40, 60))) / 100)) for each in cells]
+    options = Options(
+        policy=kind, shorts=shorts, slippage_bps=Decimal(5), max_volume_fraction=Decimal("0.5"), placebos=0
+    )
+
+    # The paper account lives through the same days: each evening its bars arrive, and then its decisions.
+    policy = replace(options.policy_for(cells), slots=3)
+    opened = open_simulated("paper", "USD", calendar[0].opens_at, limits=RESEARCH_LIMITS, policy=policy)
+    await store.append(Draft(account_stream("paper"), opened))
+    consumers = [consumer.reactor("risk", [DecisionProposed], partial(risk.judge, account_id="paper")), *CONSUMERS[1:]]
+    await ingest(store, AA=actions)
+    for number, hours in enumerate(calendar):
+        for each in listings:
+            await ingest(store, **{each.instrument.symbol: [each.bars[number]]})
+            await settle(store, consumers)
+        for each, cell in zip(listings, cells[3 * number : 3 * number + 3], strict=False):
+            fact = DecisionProposed(
+                run_id=f"r{number}",
+                instrument=each.instrument,
+                as_of=hours.closes_at,
+                decision=cell.decision,
+                trade=True,
+            )
+            await store.append(Draft(f"run-r{number}", fact))
+        await settle(store, consumers)
+
+    def essence(fills):
+        return [(fill.at, fill.symbol, fill.leg, fill.quantity, fill.price, fill.fee) for fill in fills]
+
+    result = evaluate(cells, data, options)
+    assert essence(await facts(store, OrderFilled)) == essence(result.fills)
+    assert {fill.leg for fill in result.fills} >= legs | {"entry"}
+    assert [each.profit for each in await facts(store, TradeReviewed)] == [each.profit for each in result.trades]
+    account, _ = await accounts.load(store, "paper")
+    assert float(account.equity) == pytest.approx(100_000 * (1 + result.total_return), abs=0.001)

@@ -1,0 +1,100 @@
+"""A backtest is the account rule, folded in memory. Every figure of the user's own account comes from here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+from msgspec.structs import replace
+
+from tradetape.evaluation.arrays import Floats
+from tradetape.evaluation.panel import Panel
+from tradetape.evaluation.study import Plan
+from tradetape.events import Event
+from tradetape.events.accounts import HoldingMarked, OrderFilled, Policy
+from tradetape.trading.account import Account, evolve
+from tradetape.trading.sizing import BPS, Proposal
+from tradetape.trading.step import RESEARCH_LIMITS, Input, open_simulated, step
+
+
+@dataclass(frozen=True)
+class Book:
+    """One account's history, by session. Equity is in units of the starting cash."""
+
+    equity: Floats
+    # Both after the open's fills. The weights are by symbol.
+    open_equity: Floats
+    weights: Floats
+    # As fractions of the equity at the close before.
+    costs: Floats
+    traded: Floats
+    # All that happened, but for the marks.
+    facts: list[Event]
+
+
+def without_costs(policy: Policy) -> Policy:
+    return replace(policy, fee_bps=Decimal(0), slippage_bps=Decimal(0))
+
+
+def backtest(panel: Panel, plan: Plan, policy: Policy, cash: Decimal) -> Book:
+    count = len(panel.hours)
+    book = Book(
+        equity=np.zeros(count),
+        open_equity=np.zeros(count),
+        weights=np.zeros((count, len(panel.columns))),
+        costs=np.zeros(count),
+        traded=np.zeros(count),
+        facts=[],
+    )
+    currency = panel.columns[0].listing.instrument.currency
+    opened = open_simulated("backtest", currency, panel.eve.closes_at, cash=cash, limits=RESEARCH_LIMITS, policy=policy)
+    account = evolve(None, opened)
+    for index, hours in enumerate(panel.hours):
+        today, at_open = replace(policy, slots=panel.slots[index]), None
+        equity = float(cash) * (book.equity[index - 1] if index else 1)
+        for given in _inputs(panel, plan, index):
+            for fact in step(account, RESEARCH_LIMITS, today, given):
+                if at_open is None and isinstance(fact, OrderFilled | HoldingMarked) and fact.at > hours.opens_at:
+                    at_open = account
+                account = evolve(account, fact)
+                if isinstance(fact, OrderFilled) and equity > 0:
+                    book.traded[index] += abs(float(fact.quantity * fact.price)) / equity
+                    book.costs[index] += float(cost_of(fact, policy)) / equity
+                if not isinstance(fact, HoldingMarked):
+                    book.facts.append(fact)
+        _note_open(book, index, panel, at_open or account, cash)
+        book.equity[index] = account.equity / cash
+    return book
+
+
+def cost_of(fill: OrderFilled, policy: Policy) -> Decimal:
+    """Its fee, and the slippage that is inside its price."""
+    slippage = 0 if fill.leg == "target" else (policy.slippage_bps / BPS).copy_sign(fill.quantity)
+    return fill.fee + fill.quantity * fill.price * slippage / (1 + slippage)
+
+
+def _inputs(panel: Panel, plan: Plan, index: int) -> Iterator[Input]:
+    """All that the account meets from one close to the next. The gate judges each decision just before its open."""
+    yield from (column.delistings[index] for column in panel.columns if index in column.delistings)
+    last_close = panel.before(index).closes_at
+    for number, decision in plan.get(index, {}).items():
+        column = panel.columns[number]
+        if column.live[index]:
+            yield Proposal(
+                run_id=str(index),
+                instrument=column.listing.instrument,
+                decision=decision,
+                last_bar=column.last_bars[index],
+                last_close_at=last_close,
+                next_close_at=panel.hours[index].closes_at,
+                as_of=last_close,
+            )
+    yield panel.periods[index]
+
+
+def _note_open(book: Book, index: int, panel: Panel, account: Account, cash: Decimal) -> None:
+    opens = {session.symbol: session.bar.open for session in panel.periods[index]}
+    values = np.array([float(account.value_at(symbol, opens)) for symbol in panel.symbols])
+    equity = float(account.cash) + values.sum()
+    book.open_equity[index] = equity / float(cash)
+    book.weights[index] = values / equity if equity > 0 else 0

@@ -1,0 +1,125 @@
+"""What the decisions have to beat. Each baseline trades through the same account rule, sessions and costs."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from math import prod
+
+import numpy as np
+from msgspec.structs import replace
+
+from tradetape.evaluation.arrays import Floats
+from tradetape.evaluation.backtest import backtest, without_costs
+from tradetape.evaluation.inputs import Cell, Listing
+from tradetape.evaluation.metrics import activity, mean_curve, performance, returns_of
+from tradetape.evaluation.panel import Panel
+from tradetape.evaluation.result import Activity, Baseline
+from tradetape.evaluation.study import Plan, Study
+from tradetape.events.accounts import Policy
+from tradetape.events.market import Bar, Split
+from tradetape.events.values import Decision
+
+AVERAGE_BARS = 20
+_BUY, _SELL = Decision(rating="Buy", thesis=""), Decision(rating="Sell", thesis="")
+_TITLES = {"rules": "The rules model (no LLM)"}
+
+
+def baselines(
+    study: Study, exposure: float, benchmark: Listing | None, others: Mapping[str, Sequence[Cell]]
+) -> dict[str, Baseline]:
+    panel, policy = study.panel, replace(study.policy, kind="rating", shorts=False)
+    held, held_gross = _played("Buy and hold", study, panel, [buy_and_hold(panel)], policy)
+    found = {
+        "buy_and_hold": held,
+        "equal_exposure": _scaled(held, held_gross, exposure, panel),
+        "moving_average": _moving_average(study, policy),
+    }
+    for name, cells in ({"rules": ()} | dict(others)).items():
+        title, other = _TITLES.get(name, name), study.of_others(cells)
+        if any(cell.decision for _, cell in other.placed):
+            # The rules model gives ratings and levels, and no weights.
+            unweighted = other.policy.kind == "target" and not any(c.decision and c.decision.weight for c in cells)
+            terms = replace(other.policy, kind="rating") if unweighted else other.policy
+            found[name], _ = _played(title, study, panel, list(other.plans.values()), terms)
+        else:
+            found[name] = Baseline(title=title, unavailable="It has no decisions for these symbols and dates.")
+    return found | {"market": _market(study, benchmark, policy)}
+
+
+def buy_and_hold(panel: Panel) -> Plan:
+    """An equal share of each symbol at the first open. When members change, the shares are made equal again."""
+    changes = [i for i in range(len(panel.hours)) if i == 0 or (panel.live[i] != panel.live[i - 1]).any()]
+    # A symbol that cannot be bought then, for want of a bar, is bought as soon as it can be.
+    ready = panel.moves.tradable & panel.moves.fresh
+    plan: Plan = {}
+    for index in changes:
+        for column in np.flatnonzero(panel.live[index]).tolist():
+            plan.setdefault(index + int(ready[index:, column].argmax()), {})[column] = _BUY
+    return plan
+
+
+def _played(title: str, study: Study, panel: Panel, plans: Sequence[Plan], policy: Policy) -> tuple[Baseline, Floats]:
+    """The baseline, and its curve before costs."""
+    books = [backtest(panel, plan, policy, study.options.cash) for plan in plans]
+    gross = mean_curve([backtest(panel, plan, without_costs(policy), study.options.cash) for plan in plans])
+    return _baseline(title, mean_curve(books), gross, activity(books), panel), gross
+
+
+def _baseline(title: str, curve: Floats, gross: Floats, active: Activity | None, panel: Panel) -> Baseline:
+    net = performance(curve, panel.sessions_a_year)
+    return Baseline(
+        title=title,
+        total_return=net.total_return,
+        max_drawdown=net.max_drawdown,
+        net=net,
+        gross=performance(gross, panel.sessions_a_year),
+        activity=active,
+        curve=tuple(curve.tolist()),
+    )
+
+
+def _scaled(held: Baseline, held_gross: Floats, exposure: float, panel: Panel) -> Baseline:
+    """Buy-and-hold's daily returns at the decisions' mean net exposure. It is a yardstick, and pays no rebalancing."""
+    own = held.activity.net_exposure if held.activity else 0
+    scale = exposure / own if own else 0.0
+    net, gross = (
+        np.cumprod(1 + scale * returns_of(curve), dtype=np.float64) for curve in (np.array(held.curve), held_gross)
+    )
+    active = Activity(
+        turnover=abs(exposure), exposure=abs(exposure), net_exposure=exposure, time_in_market=float(exposure != 0)
+    )
+    return _baseline("Buy and hold at equal exposure", net, gross, active, panel)
+
+
+def _moving_average(study: Study, policy: Policy) -> Baseline:
+    title, plan = f"Above its {AVERAGE_BARS}-bar average", Plan()
+    for number, column in enumerate(study.panel.columns):
+        bars, splits = column.listing.bars, [each for each in column.listing.actions if isinstance(each, Split)]
+        closes = [_in_first_shares(bar, splits) for bar in bars]
+        was = None
+        for start in study.starts:
+            count = bisect_right(bars, study.panel.hours[start].opens_at, key=lambda bar: bar.known_at)
+            if count >= AVERAGE_BARS:
+                above = closes[count - 1] * AVERAGE_BARS > sum(closes[count - AVERAGE_BARS : count]) * (1 + 1e-12)
+                if above != was:
+                    plan.setdefault(start, {})[number] = _BUY if above else _SELL
+                # An order that cannot trade in this session is given again in the next.
+                ready = study.panel.moves.tradable[start, number] and study.panel.moves.fresh[start, number]
+                was = above if ready else None
+    if not plan:
+        return Baseline(title=title, unavailable=f"No symbol has {AVERAGE_BARS} bars before a decision.")
+    return _played(title, study, study.panel, [plan], policy)[0]
+
+
+def _in_first_shares(bar: Bar, splits: Sequence[Split]) -> float:
+    return float(bar.close) * prod(float(each.new / each.old) for each in splits if each.ex_date <= bar.date)
+
+
+def _market(study: Study, benchmark: Listing | None, policy: Policy) -> Baseline:
+    if benchmark is None:
+        return Baseline(title="The market", unavailable="There are no bars for the market's benchmark.")
+    symbol = benchmark.instrument.symbol
+    title, panel = f"The market ({symbol})", Panel.of(study.panel.eve, study.panel.hours, [benchmark])
+    # Nearby days will not do: they would compare different windows.
+    if not (panel.moves.fresh[0, 0] and panel.moves.tradable[0, 0] and panel.moves.tradable[-1, 0]):
+        return Baseline(title=title, unavailable=f"{symbol} has no bars for the start or the end of the window.")
+    return _played(title, study, panel, [{0: {0: _BUY}}], replace(policy, max_volume_fraction=None))[0]

@@ -1,0 +1,87 @@
+"""Other views of a result. Each passes agents with no skill too often to decide anything."""
+
+import math
+from collections.abc import Sequence
+from statistics import stdev
+from typing import Literal, get_args
+
+import numpy as np
+
+from tradetape.evaluation.arrays import TIE, Floats
+from tradetape.evaluation.backtest import Book
+from tradetape.evaluation.metrics import compounded, interval, mean_curve, returns_of, sharpe
+from tradetape.evaluation.overfitting import deflated_sharpe_of, overfitting_of
+from tradetape.evaluation.placebos import Kind, Rearranger
+from tradetape.evaluation.ratings import agreement
+from tradetape.evaluation.result import Baseline, Diagnostics, Interval, Regime, Repeats
+from tradetape.evaluation.study import Study
+from tradetape.evaluation.trials import Trial
+
+# A calendar month in which buy-and-hold moves by more than this is rising or falling.
+REGIME_MOVE = 0.02
+
+
+def diagnose(
+    study: Study, books: dict[int, Book], baselines: dict[str, Baseline], trials: Sequence[Trial], count: int
+) -> Diagnostics:
+    returns = returns_of(mean_curve(list(books.values())))
+    held, matched = (returns_of(np.array(baselines[name].curve)) for name in ("buy_and_hold", "equal_exposure"))
+    rearranger, options = Rearranger(study), study.options
+    placebos = (rearranger.placebo(kind, options.placebos, options.seed) for kind in get_args(Kind))
+    return Diagnostics(
+        placebos=tuple(placebo for placebo in placebos if placebo),
+        delays=rearranger.delays(),
+        intervals=_intervals(study, returns, matched),
+        repeats=_repeats(study, books),
+        regimes=_regimes(study, returns, held),
+        deflated_sharpe=deflated_sharpe_of(returns, trials, count),
+        overfitting=overfitting_of(trials),
+    )
+
+
+def difference(study: Study, first: Floats, second: Floats) -> Interval | None:
+    """The gap between two total returns, given as returns by session."""
+    block, seed = int(np.median(study.lengths)), study.options.seed
+    return interval(lambda a, b: compounded(a) - compounded(b), first, second, block=block, seed=seed)
+
+
+def _intervals(study: Study, returns: Floats, matched: Floats) -> dict[str, Interval]:
+    def annual_sharpe(each: Floats) -> Floats:
+        ratio: Floats = each.mean(axis=-1) / np.maximum(each.std(axis=-1, ddof=1), TIE)
+        return ratio * math.sqrt(study.panel.sessions_a_year)
+
+    block, seed = int(np.median(study.lengths)), study.options.seed
+    found = {
+        "total_return": interval(compounded, returns, block=block, seed=seed),
+        "excess_return": difference(study, returns, matched),
+        "sharpe": None if sharpe(returns) is None else interval(annual_sharpe, returns, block=block, seed=seed),
+    }
+    return {name: each for name, each in found.items() if each}
+
+
+def _repeats(study: Study, books: dict[int, Book]) -> Repeats | None:
+    if len(books) < 2:
+        return None
+    returns = {repeat: float(book.equity[-1] - 1) for repeat, book in books.items()}
+    agreeing, pairs = agreement(cell for _, cell in study.placed)
+    return Repeats(returns=returns, spread=stdev(returns.values()), agreeing=agreeing, pairs_agreeing=pairs)
+
+
+def _regimes(study: Study, returns: Floats, held: Floats) -> tuple[Regime, ...]:
+    _, month = np.unique([hours.day.year * 12 + hours.day.month for hours in study.panel.hours], return_inverse=True)
+    move = np.array([compounded(held[month == each]) for each in range(month.max() + 1)])[month]
+    chosen: dict[Literal["rising", "flat", "falling"], np.ndarray] = {
+        "rising": move > REGIME_MOVE,
+        "flat": np.abs(move) <= REGIME_MOVE,
+        "falling": move < -REGIME_MOVE,
+    }
+    return tuple(
+        Regime(
+            name=name,
+            sessions=int(days.sum()),
+            total_return=float(compounded(returns[days])),
+            buy_and_hold=float(compounded(held[days])),
+        )
+        for name, days in chosen.items()
+        if days.any()
+    )

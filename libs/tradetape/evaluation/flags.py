@@ -1,0 +1,95 @@
+"""What a reader must know before trusting a result. Nothing that was left out or assumed goes unmentioned."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tradetape.evaluation.backtest import Book
+from tradetape.evaluation.result import Activity, Flag, Part, Ratings
+from tradetape.evaluation.study import Study
+from tradetape.evaluation.verdict import plural
+from tradetape.events.accounts import OrderCancelled, OrderFilled, OrderRefused, TradeClosed
+
+ONE_RATING_SHARE = 0.9
+MIN_DECISIONS_TO_FLAG = 10
+
+_LEFT_OUT = {
+    "unplayed": "no bar before it, or none after it by the end",
+    "unlisted": "its symbol was outside the universe or had no bars then",
+    "replaced": "another decision on its symbol came before the same open",
+}
+
+
+def unfilled(books: Sequence[Book]) -> dict[str, int]:
+    """Refused and cancelled orders by code, but for those that had nothing left to do."""
+    codes: Counter[str] = Counter()
+    for fact in (fact for book in books for fact in book.facts):
+        if isinstance(fact, OrderRefused):
+            codes[fact.refusals[0].code] += 1
+        elif isinstance(fact, OrderCancelled) and fact.code not in ("on_target", "below_lot"):
+            codes[fact.code] += 1
+    return dict(codes.most_common())
+
+
+def flags(
+    study: Study, books: Sequence[Book], said: Ratings, active: Activity, parts: Sequence[Part], *, spend_counted: bool
+) -> tuple[Flag, ...]:
+    found = [*_of_decisions(study, said, active, parts), *_of_data(study), *_of_fills(books)]
+    if not spend_counted:
+        found.append(("spend_unknown", "Model spend is unknown in the account's currency, so it is not in the costs."))
+    return tuple(Flag(code=code, message=message) for code, message in found)
+
+
+def _of_decisions(study: Study, said: Ratings, active: Activity, parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
+    rating, count = max(said.histogram.items(), key=lambda item: item[1])
+    monotonous = said.decisions >= MIN_DECISIONS_TO_FLAG and count >= ONE_RATING_SHARE * said.decisions
+    if monotonous and study.policy.kind != "target":
+        held = f"the account held something {active.time_in_market:.0%} of the time"
+        yield "one_rating", f"{count:,} of {said.decisions:,} decisions are {rating}, and {held}."
+    if said.failures:
+        cells = f"{said.failures:,} of {plural(len(said.calls), 'cell')}"
+        yield "failed_cells", f"{cells} failed ({_listed(said.causes)}); none placed an order or counts as Hold."
+    for part in parts:
+        if part.sample == "unknown":
+            yield "cutoff_unknown", "The model's training cutoff is unknown, so it may remember these dates."
+        elif part.sample == "contaminated":
+            yield "before_cutoff", f"The decisions up to {part.last} fall inside the model's training data."
+    for cause, count in sorted(study.left_out.items()):
+        yield f"{cause}_cells", f"{plural(count, 'cell')} did not trade, each because: {_LEFT_OUT[cause]}."
+    if study.policy.kind == "target":
+        if not study.policy.shorts and (count := sum((call.weight or 0) < 0 for call in said.calls)):
+            yield "shorts_off", f"Shorts are off, so {plural(count, 'negative weight')} counted as zero."
+        dates = (date.values() for plan in study.plans.values() for date in plan.values())
+        if count := sum(sum(each.weight or 0 for each in date) > 1.005 for date in dates):
+            yield "over_invested", f"On {plural(count, 'date')} the weights pass 100%, and were cut to the cash."
+
+
+def _of_data(study: Study) -> Iterator[tuple[str, str]]:
+    panel = study.panel
+    listings = [column.listing for column in panel.columns]
+    if any(listing.instrument.fixture for listing in listings):
+        yield "fixture", "These are generated prices. They show how a verdict works, and nothing about skill."
+    elif not any(listing.spells for listing in listings):
+        yield "survivorship", "The symbols are a list chosen afterwards, which favours those that survived."
+    if gone := [column.symbol for column in panel.columns if column.delistings]:
+        names = ", ".join(gone[:10]) + (" and others" if len(gone) > 10 else "")
+        yield "closed_out", f"{names} left the universe or ran out of bars, and any holding was closed out."
+    if count := int((panel.live & ~panel.moves.tradable).sum()):
+        yield "missing_bars", f"{plural(count, 'bar')} missing: holdings kept their last price, and nothing traded."
+    if study.options.end and (study.options.end - panel.hours[-1].day).days > 4:
+        yield "data_ends", f"The bars end on {panel.hours[-1].day}, before the chosen end of {study.options.end}."
+
+
+def _of_fills(books: Sequence[Book]) -> Iterator[tuple[str, str]]:
+    facts = [fact for book in books for fact in book.facts]
+    if codes := unfilled(books):
+        yield "unfilled", f"{plural(sum(codes.values()), 'order')} refused or cancelled ({_listed(codes)})."
+    if count := sum(isinstance(fact, OrderFilled) and fact.capped for fact in facts):
+        yield "volume_capped", f"The volume cap cut {plural(count, 'fill')} short, and the rest lapsed."
+    if count := sum(isinstance(fact, TradeClosed) and fact.ambiguous for fact in facts):
+        yield "ambiguous_bars", f"In {plural(count, 'trade')} one bar reached both exits, and the stop is assumed."
+    if count := sum(isinstance(fact, TradeClosed) and fact.exit == "margin" for fact in facts):
+        yield "margin_call", f"Margin calls closed {plural(count, 'holding')}."
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{code} {count:,}" for code, count in counts.items())

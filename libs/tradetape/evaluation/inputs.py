@@ -1,0 +1,135 @@
+"""What a verdict is computed from. Calendars, bars and cutoffs arrive as values, so nothing here looks anything up."""
+
+import datetime as dt
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Protocol
+
+from msgspec import Struct
+
+from tradetape.errors import BadInput
+from tradetape.events.accounts import Policy, PolicyKind
+from tradetape.events.instrument import Instrument
+from tradetape.events.market import Bar, Dividend, Split
+from tradetape.events.values import Decision, Failure
+from tradetape.trading.step import DEFAULT_POLICY, STARTING_CASH
+
+# The cutoff of a decider that was never trained, such as the `rules` model.
+NO_TRAINING = dt.date.min
+MAX_COST_BPS = 1_000
+MAX_CASH = 10**12
+MAX_PLACEBOS = 10_000
+MAX_TRIALS = 1_000_000
+
+
+class Hours(Protocol):
+    """One session of a calendar."""
+
+    @property
+    def day(self) -> dt.date: ...
+    @property
+    def opens_at(self) -> dt.datetime: ...
+    @property
+    def closes_at(self) -> dt.datetime: ...
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    """One attempt to decide on one symbol. It has a decision or a failure; a failure is never a Hold."""
+
+    symbol: str
+    # The day in the symbol's market, and the instant from which it may trade.
+    date: dt.date
+    as_of: dt.datetime
+    decision: Decision | None = None
+    failure: Failure | None = None
+    repeat: int = 1
+    # The last day that the served model was trained on. Null is unknown, which is never clean.
+    cutoff: dt.date | None = None
+    # Null is unknown, which is never zero.
+    spend_usd: Decimal | None = Decimal(0)
+    run_id: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.decision is None) == (self.failure is None):
+            raise ValueError("a cell has either a decision or a failure")
+
+    @property
+    def clean(self) -> bool:
+        return self.cutoff is not None and self.date > self.cutoff
+
+
+def by_weight(weight: Decimal) -> Decision:
+    """The decision that a bare weight stands for. A negative weight is a short."""
+    if not (weight.is_finite() and abs(weight) <= 1):
+        raise BadInput("bad_weight", f"A weight of {weight} is not from -1 to 1; write 25% of equity as 0.25.")
+    if weight > 0:
+        return Decision(rating="Buy", thesis="", weight=weight)
+    return Decision(rating="Sell", thesis="", weight=abs(weight), side="short" if weight else None)
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    """A symbol's history. Bars are as traded, oldest first, and reach back before the first decision."""
+
+    instrument: Instrument
+    bars: Sequence[Bar]
+    actions: Sequence[Split | Dividend] = ()
+    # The first and last days of each spell in a dated universe, null where open-ended. Empty is always a member.
+    spells: tuple[tuple[dt.date | None, dt.date | None], ...] = ()
+    # What holders got when its bars ended for good, where that was not the last close.
+    final_price: Decimal | None = None
+
+
+class MarketData(Struct, frozen=True, kw_only=True):
+    """One market. `calendar` lists its sessions from before the first decision to the end of the data."""
+
+    calendar: Sequence[Hours]
+    listings: Sequence[Listing]
+    benchmark: Listing | None = None
+    # The log position that the data was read at.
+    position: int | None = None
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    # Null is "target" where every decision gives a weight, and "rating" otherwise.
+    policy: PolicyKind | None = None
+    # Each is paid on each side.
+    fee_bps: Decimal = Decimal(10)
+    slippage_bps: Decimal = Decimal(0)
+    shorts: bool = False
+    max_volume_fraction: Decimal | None = None
+    cash: Decimal = STARTING_CASH
+    # Null is one usual gap between decisions after the last fill, so that newer data changes nothing.
+    end: dt.date | None = None
+    seed: int = 0
+    placebos: int = 1_000
+    # Trials made outside the record.
+    extra_trials: int = 0
+
+    def check(self) -> None:
+        _require("The fee in bps", self.fee_bps, 0, MAX_COST_BPS)
+        _require("The slippage in bps", self.slippage_bps, 0, MAX_COST_BPS)
+        _require("The starting cash", self.cash, 1, MAX_CASH)
+        _require("The number of placebos", self.placebos, 0, MAX_PLACEBOS)
+        _require("The number of trials made elsewhere", self.extra_trials, 0, MAX_TRIALS)
+        _require("The seed", self.seed, 0, 2**63 - 1)
+        if self.max_volume_fraction is not None:
+            _require("The volume cap", self.max_volume_fraction, 0, 1)
+
+    def policy_for(self, cells: Sequence[Cell]) -> Policy:
+        """The account's policy. Its `slots` are set day by day, as the universe changes."""
+        weighted = [cell.decision.weight is not None for cell in cells if cell.decision]
+        return Policy(
+            kind=self.policy or ("target" if weighted and all(weighted) else "rating"),
+            order_notional=None,
+            default_horizon=DEFAULT_POLICY.default_horizon,
+            fee_bps=self.fee_bps,
+            slippage_bps=self.slippage_bps,
+            fractional=True,
+            shorts=self.shorts,
+            max_volume_fraction=self.max_volume_fraction,
+        )
+
+
+def _require(name: str, value: Decimal | int, lowest: int, highest: int) -> None:
+    if not (Decimal(value).is_finite() and lowest <= value <= highest):
+        raise BadInput("bad_option", f"{name} is {value}; give a number from {lowest:,} to {highest:,}.")

@@ -1,0 +1,148 @@
+"""A market laid out as sessions by symbols, once for the account rule and once as arrays for statistics."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+
+from tradetape.evaluation.arrays import Bools, Floats
+from tradetape.evaluation.fast import Moves
+from tradetape.evaluation.inputs import Hours, Listing
+from tradetape.events.market import Bar, Split
+from tradetape.trading.fills import Delisting, Session, sessions
+
+# Bars that stop for longer than this, and never resume, have ended; a shorter silence is a gap.
+MAX_SILENT_SESSIONS = 5
+
+
+@dataclass(frozen=True)
+class Column:
+    """One symbol over the window. Each list has an entry for every session."""
+
+    listing: Listing
+    live: list[bool]
+    sessions: list[Session | None]
+    # The latest bar that had closed before each open.
+    last_bars: list[Bar | None]
+    delistings: dict[int, Delisting]
+
+    @property
+    def symbol(self) -> str:
+        return self.listing.instrument.symbol
+
+
+@dataclass(frozen=True)
+class Panel:
+    # The session before the window, and the window's own.
+    eve: Hours
+    hours: Sequence[Hours]
+    columns: list[Column]
+
+    @classmethod
+    def of(cls, eve: Hours, hours: Sequence[Hours], listings: Sequence[Listing]) -> "Panel":
+        return cls(eve, hours, [_column(listing, hours) for listing in listings])
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        return [column.symbol for column in self.columns]
+
+    @cached_property
+    def live(self) -> Bools:
+        return np.array([column.live for column in self.columns]).T
+
+    @cached_property
+    def slots(self) -> list[int]:
+        """How many equal shares there are in each session."""
+        return [max(int(count), 1) for count in self.live.sum(axis=1)]
+
+    @cached_property
+    def periods(self) -> list[tuple[Session, ...]]:
+        rows = zip(*(column.sessions for column in self.columns), strict=True)
+        return [tuple(session for session in row if session) for row in rows]
+
+    def before(self, index: int) -> Hours:
+        return self.hours[index - 1] if index else self.eve
+
+    @cached_property
+    def moves(self) -> Moves:
+        growth, income, volume = np.stack([_moves(column) for column in self.columns], axis=2)
+        closes = [self.before(index).closes_at for index in range(len(self.hours))]
+        fresh = [
+            [bar is not None and bar.known_at >= close for bar, close in zip(column.last_bars, closes, strict=True)]
+            for column in self.columns
+        ]
+        return Moves(
+            growth=growth[..., None],
+            income=income[..., None],
+            volume=volume[..., None],
+            live=self.live,
+            tradable=np.array([[each is not None for each in column.sessions] for column in self.columns]).T,
+            fresh=np.array(fresh).T,
+        )
+
+    @cached_property
+    def sessions_a_year(self) -> float:
+        first = self.hours[0]
+        hours_open = (first.closes_at - first.opens_at).total_seconds() / 3600
+        return 365.0 if hours_open > 23.5 else 252.0
+
+
+def _column(listing: Listing, hours: Sequence[Hours]) -> Column:
+    bars, symbol = listing.bars, listing.instrument.symbol
+    closed = [bisect_right(bars, each.opens_at, key=lambda bar: bar.known_at) for each in hours]
+    within = bars[max(closed[0] - 1, 0) : closed[-1] + 1]
+    by_open = {session.bar.opened_at: session for session in sessions(symbol, within, listing.actions)}
+    ended = closed.count(len(bars)) > (MAX_SILENT_SESSIONS if listing.final_price is None else 0)
+    live = [
+        count > 0 and not (ended and count == len(bars)) and _member(listing, each)
+        for each, count in zip(hours, closed, strict=True)
+    ]
+    delistings = {
+        index: Delisting(symbol=symbol, at=hours[index].opens_at, price=_final_price(listing, closed[index]))
+        for index in range(1, len(hours))
+        if live[index - 1] and not live[index]
+    }
+    return Column(
+        listing=listing,
+        live=live,
+        sessions=[by_open.get(each.opens_at) if alive else None for each, alive in zip(hours, live, strict=True)],
+        last_bars=[bars[count - 1] if count else None for count in closed],
+        delistings=delistings,
+    )
+
+
+def _final_price(listing: Listing, bars_closed: int) -> Decimal | None:
+    """A symbol that only leaves the universe still trades, and goes at its last close."""
+    return listing.final_price if bars_closed == len(listing.bars) else None
+
+
+def _member(listing: Listing, hours: Hours) -> bool:
+    day = hours.day
+    return not listing.spells or any((first or day) <= day <= (last or day) for first, last in listing.spells)
+
+
+def _moves(column: Column) -> Floats:
+    """Growth, income and traded value from each open to the next; the last runs to its own close."""
+    count = len(column.live)
+    growth, income, volume = moves = np.array([np.ones(count), np.zeros(count), np.zeros(count)])
+    for index, (session, last) in enumerate(zip(column.sessions, column.last_bars, strict=True)):
+        if not column.live[index] or last is None:
+            continue
+        # Without a bar, a holding stays at its last mark.
+        start, end = (session.bar.open, session.bar.close) if session else (last.close, last.close)
+        shares, cash = Decimal(1), Decimal(0)
+        if delisting := column.delistings.get(index + 1):
+            end = end if delisting.price is None else delisting.price
+        elif index + 1 < count and (following := column.sessions[index + 1]):
+            end = following.bar.open
+            for action in following.actions:
+                if isinstance(action, Split):
+                    shares *= action.new / action.old
+                else:
+                    cash += shares * action.amount
+        growth[index], income[index] = shares * end / start, cash / start
+        volume[index] = session.bar.volume * start if session else 0
+    return moves

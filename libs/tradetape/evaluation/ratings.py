@@ -1,0 +1,83 @@
+"""What was said, apart from what it earned: the table of calls, how often they were right, and how repeats agree."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from math import comb
+from statistics import fmean
+
+import numpy as np
+
+from tradetape.evaluation.inputs import Cell
+from tradetape.evaluation.metrics import rank_correlation
+from tradetape.evaluation.result import Call, Ratings
+from tradetape.evaluation.study import Study
+from tradetape.events.values import RATINGS, Decision
+
+
+def ratings(study: Study, cells: Sequence[Cell]) -> Ratings:
+    """Counts are of all cells. Only those that were placed have a next return."""
+    returns = study.panel.moves.returns(study.starts)[..., 0]
+    rows = {start: row for row, start in enumerate(study.starts)}
+    columns = {symbol: column for column, symbol in enumerate(study.panel.symbols)}
+    after = {id(c): float(returns[rows[index], columns[c.symbol]]) for index, c in study.placed if c.decision}
+    calls = [_call(cell, after.get(id(cell))) for cell in sorted(cells, key=lambda c: (c.as_of, c.symbol, c.repeat))]
+    weighted = study.policy.kind == "target"
+    views = [(_view(call, weighted), call.next_return) for call in calls if call.next_return is not None]
+    view, outcome = np.array(views, dtype=float).reshape(-1, 2).T
+    hits = (view * outcome > 0)[view != 0]
+    counts = Counter(call.rating for call in calls)
+    return Ratings(
+        decisions=len(calls) - counts[None],
+        failures=counts[None],
+        histogram={rating: counts[rating] for rating in RATINGS},
+        causes=dict(Counter(call.failure for call in calls if call.failure).most_common()),
+        hit_rate=float(hits.mean()) if len(hits) else None,
+        rank_correlation=rank_correlation(view, outcome),
+        calls=tuple(calls),
+    )
+
+
+def agreement(cells: Iterable[Cell]) -> tuple[float | None, float | None]:
+    """Among repeats of a cell: the share that gave the commonest answer, and the share of pairs that are equal."""
+    answers: defaultdict[object, Counter[object]] = defaultdict(Counter)
+    for cell in cells:
+        if cell.decision:
+            answers[cell.symbol, cell.date][answer(cell.decision)] += 1
+    groups = [group for group in answers.values() if group.total() > 1]
+    if not groups:
+        return None, None
+    return (
+        fmean(max(group.values()) / group.total() for group in groups),
+        fmean(sum(comb(count, 2) for count in group.values()) / comb(group.total(), 2) for group in groups),
+    )
+
+
+def answer(decision: Decision) -> tuple[str, Decimal | None]:
+    """What must be equal for two decisions to agree."""
+    return decision.rating, _signed_weight(decision)
+
+
+def _signed_weight(decision: Decision) -> Decimal | None:
+    return -decision.weight if decision.weight and decision.side == "short" else decision.weight
+
+
+def _call(cell: Cell, next_return: float | None) -> Call:
+    return Call(
+        symbol=cell.symbol,
+        date=cell.date,
+        repeat=cell.repeat,
+        rating=cell.decision.rating if cell.decision else None,
+        weight=_signed_weight(cell.decision) if cell.decision else None,
+        failure=cell.failure.code if cell.failure else None,
+        clean=cell.clean,
+        next_return=next_return,
+        run_id=cell.run_id,
+    )
+
+
+def _view(call: Call, weighted: bool) -> float:
+    """Above zero is bullish."""
+    if weighted:
+        return float(call.weight or 0)
+    return RATINGS.index("Hold") - RATINGS.index(call.rating)

@@ -1,0 +1,231 @@
+"""A verdict as it is stored. It holds every figure that a report shows, so it reads the same next year.
+
+Returns are fractions, and drawdowns are negative. A figure that cannot be computed is null, never zero.
+"""
+
+import datetime as dt
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from tradetape.evaluation.inputs import Options
+from tradetape.evaluation.rule import Evidence, Finding
+from tradetape.evaluation.trials import Trial
+from tradetape.events.accounts import Exit, Leg
+from tradetape.events.values import Rating
+
+Code = Literal[Finding, "contaminated"]
+Sample = Literal["all", "clean", "contaminated", "unknown"]
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    code: Code
+    message: str
+    # Which periods the evidence is from: all, or those on one side of the training cutoff.
+    sample: Sample
+    evidence: Evidence
+    trials: int
+    bar: float
+    more_periods: int | None = None
+
+
+class Flag(Struct, frozen=True, kw_only=True):
+    """A reason to read the result with care. It never changes the verdict."""
+
+    code: str
+    message: str
+
+
+class Performance(Struct, frozen=True, kw_only=True):
+    total_return: float
+    max_drawdown: float
+    # These three are annual, with no risk-free rate.
+    volatility: float | None
+    sharpe: float | None
+    sortino: float | None
+
+
+class Activity(Struct, frozen=True, kw_only=True):
+    # The value bought and sold over the whole window, in multiples of equity.
+    turnover: float
+    # The mean of longs plus shorts, and of longs less shorts, as fractions of equity.
+    exposure: float
+    net_exposure: float
+    time_in_market: float
+
+
+class Baseline(Struct, frozen=True, kw_only=True):
+    """Net of the same costs. Where it could not be computed, `unavailable` says why and the rest is null."""
+
+    title: str
+    total_return: float | None = None
+    max_drawdown: float | None = None
+    net: Performance | None = None
+    gross: Performance | None = None
+    activity: Activity | None = None
+    curve: tuple[float, ...] = ()
+    unavailable: str | None = None
+
+
+class Curves(Struct, frozen=True, kw_only=True):
+    """At each session's close, as the mean over repeats. Equity starts from 1."""
+
+    dates: tuple[dt.date, ...]
+    net: tuple[float, ...]
+    gross: tuple[float, ...]
+    exposure: tuple[float, ...]
+
+
+class Call(Struct, frozen=True, kw_only=True):
+    """One cell of the symbol-by-date table, with the return of the period that followed it."""
+
+    symbol: str
+    date: dt.date
+    repeat: int
+    rating: Rating | None
+    weight: Decimal | None
+    failure: str | None
+    clean: bool
+    next_return: float | None
+    run_id: str | None
+
+
+class Ratings(Struct, frozen=True, kw_only=True):
+    decisions: int
+    failures: int
+    histogram: dict[Rating, int]
+    # How many cells failed, by the failure's code.
+    causes: dict[str, int]
+    # The share of bullish and bearish calls that the next period bore out.
+    hit_rate: float | None
+    rank_correlation: float | None
+    calls: tuple[Call, ...]
+
+
+class Fill(Struct, frozen=True, kw_only=True):
+    repeat: int
+    symbol: str
+    at: dt.datetime
+    leg: Leg
+    quantity: Decimal
+    price: Decimal
+    fee: Decimal
+
+
+class Trade(Struct, frozen=True, kw_only=True):
+    """A round trip. What is still held at the end is in the curves, and not here."""
+
+    repeat: int
+    symbol: str
+    opened_at: dt.datetime
+    closed_at: dt.datetime
+    quantity: Decimal
+    entry_price: Decimal
+    exit_price: Decimal
+    exit: Exit
+    ambiguous: bool
+    profit: Decimal
+
+
+class Part(Struct, frozen=True, kw_only=True):
+    """The periods on one side of the training cutoff, scored on their own."""
+
+    sample: Sample
+    first: dt.date
+    last: dt.date
+    decisions: int
+    total_return: float
+    buy_and_hold: float
+    finding: Finding
+    evidence: Evidence
+
+
+class Placebo(Struct, frozen=True, kw_only=True):
+    """The same decisions with their timing or their symbols broken. Returns are before costs."""
+
+    kind: Literal["shifted", "shuffled", "symbols"]
+    runs: int
+    actual: float
+    # A tie is not beaten.
+    share_beaten: float
+    p_value: float
+    # At 5%, 25%, 50%, 75% and 95%.
+    quantiles: tuple[float, ...]
+
+
+class Delay(Struct, frozen=True, kw_only=True):
+    sessions: int
+    gross_return: float
+
+
+class Interval(Struct, frozen=True, kw_only=True):
+    """95%, from resampling blocks of sessions."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Repeats(Struct, frozen=True, kw_only=True):
+    returns: dict[int, float]
+    spread: float
+    # Over cells with two decisions or more: the share that gave the commonest answer, and the share of equal pairs.
+    agreeing: float | None
+    pairs_agreeing: float | None
+
+
+class Regime(Struct, frozen=True, kw_only=True):
+    name: Literal["rising", "flat", "falling"]
+    sessions: int
+    total_return: float
+    buy_and_hold: float
+
+
+class Diagnostics(Struct, frozen=True, kw_only=True):
+    """None of these decides anything."""
+
+    placebos: tuple[Placebo, ...]
+    delays: tuple[Delay, ...]
+    # Of "total_return", "sharpe" and "excess_return", which is over buy-and-hold at equal exposure.
+    intervals: dict[str, Interval]
+    repeats: Repeats | None
+    regimes: tuple[Regime, ...]
+    deflated_sharpe: float | None
+    overfitting: float | None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    label: str
+    verdict: Verdict
+    # Net of fees and slippage.
+    total_return: float
+    max_drawdown: float
+    gross: Performance
+    net: Performance
+    # Null where the spend is unknown, or the account is not in dollars.
+    net_of_spend: Performance | None
+    activity: Activity
+    # For one account, as the mean over repeats.
+    trading_costs: Decimal
+    # For all repeats together.
+    spend_usd: Decimal | None
+    baselines: dict[str, Baseline]
+    flags: tuple[Flag, ...]
+    ratings: Ratings
+    by_cutoff: tuple[Part, ...]
+    diagnostics: Diagnostics
+    curves: Curves
+    fills: tuple[Fill, ...]
+    trades: tuple[Trade, ...]
+    # How many decisions led to no fill, by the code of the refusal or cancellation.
+    unfilled: dict[str, int]
+    # What it was computed from. In `options`, the policy and the end are those that were used.
+    symbols: tuple[str, ...]
+    currency: str
+    options: Options
+    cutoffs: tuple[dt.date | None, ...]
+    data_position: int | None
+    # The earlier trials that were counted, without their returns, and this one, for later verdicts to count.
+    trials: tuple[Trial, ...]
+    trial: Trial

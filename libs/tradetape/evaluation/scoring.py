@@ -1,0 +1,150 @@
+"""From decisions to a verdict. The same inputs always give the same result, and no model is called."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import TypeVar
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tradetape.evaluation import flags, metrics, verdict
+from tradetape.evaluation.arrays import Floats
+from tradetape.evaluation.backtest import Book, backtest, cost_of, without_costs
+from tradetape.evaluation.baselines import baselines as baselines_of
+from tradetape.evaluation.diagnostics import diagnose
+from tradetape.evaluation.inputs import Cell, MarketData, Options
+from tradetape.evaluation.ratings import ratings
+from tradetape.evaluation.result import Curves, Fill, Result, Trade
+from tradetape.evaluation.study import Study
+from tradetape.evaluation.trials import Trial, counted
+from tradetape.events.accounts import OrderFilled, TradeClosed
+from tradetape.events.envelope import fingerprint
+from tradetape.trading.account import ZERO, cash_amount
+
+DEFAULTS = Options()
+# Model prices are in dollars, and no exchange rate is guessed.
+_DOLLARS = ("USD", "USDT", "USDC")
+
+Row = TypeVar("Row", bound=Struct)
+
+
+def evaluate(
+    cells: Sequence[Cell],
+    market: MarketData,
+    options: Options = DEFAULTS,
+    *,
+    label: str = "Decisions",
+    key: str | None = None,
+    baselines: Mapping[str, Sequence[Cell]] | None = None,
+    trials: Iterable[Trial] = (),
+) -> Result:
+    """Score one decider's cells, repeats included.
+
+    `key` names the decider for the count of trials; without one, the decisions themselves do. `baselines` holds other
+    deciders' cells by name, such as "rules". `trials` are all that the record holds, overlapping or not.
+    """
+    study = Study.of(cells, market, options)
+    panel, policy, year = study.panel, study.policy, study.panel.sessions_a_year
+    by_repeat = {repeat: backtest(panel, plan, policy, options.cash) for repeat, plan in study.plans.items()}
+    books = list(by_repeat.values())
+    free = without_costs(policy)
+    gross = metrics.mean_curve([backtest(panel, plan, free, options.cash) for plan in study.plans.values()])
+    curve, active = metrics.mean_curve(books), metrics.activity(books)
+    net, returns = metrics.performance(curve, year), metrics.returns_of(curve)
+    others = baselines_of(study, active.net_exposure, market.benchmark, baselines or {})
+
+    this = _trial(study, key or _key(cells), label, returns)
+    tried = counted(this, trials)
+    count = len(tried) + options.extra_trials
+    spend = _spend(study, cells)
+    charged = 0.0 if spend is None else spend
+    held = metrics.returns_of(np.array(others["buy_and_hold"].curve))
+    parts = verdict.by_cutoff(study, books, charged, count, returns, held)
+    said = ratings(study, cells)
+    costs = (cost_of(fact, policy) for book in books for fact in book.facts if isinstance(fact, OrderFilled))
+    return Result(
+        label=label,
+        verdict=verdict.verdict(verdict.evidence_of(study, books, charged), parts, count),
+        total_return=net.total_return,
+        max_drawdown=net.max_drawdown,
+        gross=metrics.performance(gross, year),
+        net=net,
+        net_of_spend=None if spend is None else metrics.performance(curve - np.cumsum(spend), year),
+        activity=active,
+        trading_costs=cash_amount(sum(costs, ZERO) / len(books)),
+        spend_usd=total_spend(cells),
+        baselines=others,
+        flags=flags.flags(study, books, said, active, parts, spend_counted=spend is not None),
+        ratings=said,
+        by_cutoff=parts,
+        diagnostics=diagnose(study, by_repeat, others, tried, count),
+        curves=_curves(study, books, curve, gross),
+        fills=_rows(Fill, OrderFilled, by_repeat),
+        trades=_rows(Trade, TradeClosed, by_repeat),
+        unfilled=flags.unfilled(books),
+        symbols=this.symbols,
+        currency=panel.columns[0].listing.instrument.currency,
+        options=replace(options, policy=policy.kind, end=this.last),
+        cutoffs=tuple(sorted({cell.cutoff for cell in cells if cell.decision}, key=lambda day: day or date.max)),
+        data_position=market.position,
+        trials=tuple(replace(trial, returns={}) for trial in tried[:-1]),
+        trial=this,
+    )
+
+
+def total_spend(cells: Sequence[Cell]) -> Decimal | None:
+    """Null once any cell's spend is unknown. A partial sum would pass for the whole."""
+    known = [cell.spend_usd for cell in cells if cell.spend_usd is not None]
+    return sum(known, ZERO) if len(known) == len(cells) else None
+
+
+def _spend(study: Study, cells: Sequence[Cell]) -> Floats | None:
+    """What one account's decisions cost in each session, failed ones too, as a fraction of the starting cash."""
+    total = total_spend([cell for _, cell in study.placed])
+    if total is None or (total and study.panel.columns[0].listing.instrument.currency not in _DOLLARS):
+        return None
+    spend = np.zeros(len(study.panel.hours))
+    for index, cell in study.placed:
+        spend[index] += float((cell.spend_usd or 0) / study.options.cash)
+    return spend / len({cell.repeat for cell in cells})
+
+
+def _key(cells: Sequence[Cell]) -> str:
+    ordered = sorted(cells, key=lambda cell: (cell.as_of, cell.symbol, cell.repeat))
+    return fingerprint([(cell.symbol, cell.date, cell.repeat, cell.decision) for cell in ordered])
+
+
+def _trial(study: Study, key: str, label: str, returns: Floats) -> Trial:
+    days = [hours.day for hours in study.panel.hours]
+    return Trial(
+        key=key,
+        label=label,
+        policy=study.policy.kind,
+        shorts=study.policy.shorts,
+        symbols=tuple(study.panel.symbols),
+        first=days[0],
+        last=days[-1],
+        returns=dict(zip(days, returns.tolist(), strict=True)),
+    )
+
+
+def _curves(study: Study, books: Sequence[Book], net: Floats, gross: Floats) -> Curves:
+    return Curves(
+        dates=tuple(hours.day for hours in study.panel.hours),
+        net=tuple(net.tolist()),
+        gross=tuple(gross.tolist()),
+        exposure=tuple(np.mean([np.abs(book.weights).sum(axis=1) for book in books], axis=0).tolist()),
+    )
+
+
+def _rows(row: type[Row], kind: type[OrderFilled | TradeClosed], books: dict[int, Book]) -> tuple[Row, ...]:
+    """Events of one kind, cut down to the row's fields."""
+    copied = [name for name in row.__struct_fields__ if name not in ("repeat", "symbol")]
+
+    def cut(repeat: int, fact: OrderFilled | TradeClosed) -> Row:
+        symbol = fact.symbol if isinstance(fact, OrderFilled) else fact.instrument.symbol
+        return row(repeat=repeat, symbol=symbol, **{name: getattr(fact, name) for name in copied})
+
+    return tuple(cut(repeat, fact) for repeat, book in books.items() for fact in book.facts if isinstance(fact, kind))

@@ -1,0 +1,182 @@
+"""StockBench's conventions, so that a result can stand beside its leaderboard.
+
+Portfolios are valued at each open, and get no dividends. Its Sortino ratio is not the textbook's: it is the mean daily
+return, with a zero for the first day, over the sample deviation of the negative returns alone.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tradetape.errors import BadInput
+from tradetape.evaluation.arrays import TIE, Floats
+from tradetape.evaluation.backtest import backtest
+from tradetape.evaluation.inputs import Cell, MarketData, Options, by_weight
+from tradetape.evaluation.metrics import max_drawdown, returns_of
+from tradetape.evaluation.study import Study
+from tradetape.events.market import Split
+
+RANDOM_PORTFOLIOS = 10_000
+# The paper's passive figures are those of an account that pays nothing.
+FREE = Options(fee_bps=Decimal(0))
+
+
+class Published(Struct, frozen=True, kw_only=True):
+    name: str
+    total_return: float
+    max_drawdown: float
+    sortino: float
+
+
+class Protocol(Struct, frozen=True, kw_only=True):
+    source: str
+    paper: str
+    repository: str
+    commit: str
+    first: date
+    last: date
+    symbols: tuple[str, ...]
+    leaderboard: tuple[Published, ...]
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """Figures are the mean over runs, and spreads their sample deviation."""
+
+    name: str
+    total_return: float
+    max_drawdown: float
+    sortino: float | None
+    # The share of random portfolios with a lower return.
+    beats_random: float
+    runs: int | None = None
+    failures: int | None = None
+    return_spread: float | None = None
+    drawdown_spread: float | None = None
+    sortino_spread: float | None = None
+
+
+class Board(Struct, frozen=True, kw_only=True):
+    first: date
+    last: date
+    symbols: tuple[str, ...]
+    baseline: Standing
+    models: tuple[Standing, ...]
+    # Models with no decision in the window. They have no standing, as sitting in cash would pass for their opinion.
+    failed: tuple[str, ...]
+    # Empty for other symbols or dates than the paper's, where it would be no comparison.
+    published: tuple[Standing, ...]
+    source: str
+    # The returns of random portfolios at 5%, 50% and 95%.
+    random_returns: tuple[float, ...]
+    options: Options
+
+
+@cache
+def protocol() -> Protocol:
+    return msgspec.toml.decode((files("tradetape.evaluation") / "stockbench.toml").read_bytes(), type=Protocol)
+
+
+def board(
+    models: Mapping[str, Sequence[Cell]],
+    market: MarketData,
+    first: date | None = None,
+    last: date | None = None,
+    options: Options = FREE,
+) -> Board:
+    """Score each model's cells, whose repeats are its seeds, on all of the market's listings."""
+    paper = protocol()
+    first, last = first or paper.first, last or paper.last
+    study = _passive(market, first, last, options)
+    random = _random_returns(study)
+
+    def standing(name: str, cells: Sequence[Cell] | None) -> Standing:
+        own = study if cells is None else study.of_others(cells)
+        curves = [backtest(own.panel, plan, own.policy, options.cash).open_equity for plan in own.plans.values()]
+        total, drawdown = [float(curve[-1] - 1) for curve in curves], [_drawdown(curve) for curve in curves]
+        ratios = [ratio for curve in curves if (ratio := sortino(curve)) is not None]
+        return Standing(
+            name=name,
+            total_return=float(np.mean(total)),
+            max_drawdown=float(np.mean(drawdown)),
+            sortino=float(np.mean(ratios)) if len(ratios) == len(curves) else None,
+            beats_random=float((random < np.mean(total) - TIE).mean()),
+            runs=len(curves),
+            failures=sum(cell.decision is None for cell in cells or ()),
+            return_spread=_spread(total),
+            drawdown_spread=_spread(drawdown),
+            sortino_spread=_spread(ratios),
+        )
+
+    hours, symbols = study.panel.hours, tuple(study.panel.symbols)
+    same = (hours[0].day, hours[-1].day, symbols) == (paper.first, paper.last, paper.symbols)
+    failed = tuple(name for name, cells in models.items() if not any(study.of_others(cells).plans.values()))
+    return Board(
+        first=hours[0].day,
+        last=hours[-1].day,
+        symbols=symbols,
+        baseline=standing("Passive baseline", None),
+        models=tuple(standing(name, cells) for name, cells in models.items() if name not in failed),
+        failed=failed,
+        published=tuple(
+            Standing(**msgspec.structs.asdict(row), beats_random=float((random < row.total_return).mean()))
+            for row in paper.leaderboard
+            if same
+        ),
+        source=paper.source,
+        random_returns=tuple(np.quantile(random, [0.05, 0.5, 0.95]).tolist()),
+        options=study.options,
+    )
+
+
+def sortino(curve: Floats) -> float | None:
+    returns = returns_of(curve)
+    returns[0] = 0
+    deviation = _spread(returns[returns < 0].tolist())
+    return float(returns.mean()) / deviation if deviation else None
+
+
+def _drawdown(curve: Floats) -> float:
+    """From the first mark, which comes after the first day's costs."""
+    return max_drawdown(curve / curve[0])
+
+
+def _passive(market: MarketData, first: date, last: date, options: Options) -> Study:
+    """Equal dollars in each symbol at the first open, never rebalanced."""
+    before = [hours for hours in market.calendar if hours.day < first]
+    if not before or first > last:
+        raise BadInput("bad_date", f"There are no sessions from {first} to {last} with one before; check the dates.")
+    listings = [replace(each, actions=[a for a in each.actions if isinstance(a, Split)]) for each in market.listings]
+    share = by_weight(1 / Decimal(max(len(listings), 1)))
+    eve = before[-1]
+    cells = [
+        Cell(symbol=each.instrument.symbol, date=eve.day, as_of=eve.closes_at, decision=share) for each in listings
+    ]
+    study = Study.of(cells, replace(market, listings=listings), replace(options, policy=None, end=last))
+    ready = study.panel.moves.tradable[0] & study.panel.moves.fresh[0]
+    if not ready.all():
+        symbol = study.panel.symbols[int(ready.argmin())]
+        message = (
+            f"{symbol} lacks a bar on {eve.day} or {study.panel.hours[0].day}; import it, or start on another day."
+        )
+        raise BadInput("no_bars", message)
+    return study
+
+
+def _random_returns(study: Study) -> Floats:
+    """Fully invested at the first open and held, with weights drawn evenly from all that sum to one."""
+    growth = study.panel.moves.growth[:-1, :, 0].prod(axis=0)
+    weights = np.random.default_rng(study.options.seed).dirichlet(np.ones(len(growth)), RANDOM_PORTFOLIOS)
+    entry_cost = float((study.options.fee_bps + study.options.slippage_bps) / 10_000)
+    returns: Floats = weights @ growth / (1 + entry_cost) - 1
+    return returns
+
+
+def _spread(values: Sequence[float]) -> float | None:
+    return float(np.std(values, ddof=1)) if len(values) > 1 else None

@@ -1,0 +1,40 @@
+"""Counting trials. Each try on the same data is another chance for luck, so the bar rises with them."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from msgspec import Struct
+
+from tradetape.events.accounts import PolicyKind
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    """One look at one decider's results."""
+
+    # Equal for the same strategy, models and variant, or for the same file. A repeat number is no part of it.
+    key: str
+    label: str
+    policy: PolicyKind
+    shorts: bool
+    symbols: tuple[str, ...]
+    first: date
+    last: date
+    # Its net return in each session, for the deflated Sharpe ratio and the probability of overfitting.
+    returns: dict[date, float] = {}
+
+
+def counted(this: Trial, earlier: Iterable[Trial]) -> list[Trial]:
+    """The distinct trials that share a symbol and a day with this one, which comes last.
+
+    Scoring the same record again, with other costs or more repeats, is no new trial. Another policy is one, and so is
+    each later look at a record that has grown.
+    """
+    symbols = set(this.symbols)
+    overlapping = (t for t in earlier if t.first <= this.last and this.first <= t.last and symbols & set(t.symbols))
+    distinct = {_identity(trial): trial for trial in overlapping}
+    distinct.pop(_identity(this), None)
+    return [*distinct.values(), this]
+
+
+def _identity(trial: Trial) -> object:
+    return trial.key, trial.policy, trial.shorts, frozenset(trial.symbols), trial.first, trial.last

@@ -1,0 +1,126 @@
+"""From evidence to one code and one sentence. Only decisions after the training cutoff can earn an edge."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from tradetape.evaluation import rule
+from tradetape.evaluation.arrays import Floats
+from tradetape.evaluation.backtest import Book
+from tradetape.evaluation.metrics import compounded
+from tradetape.evaluation.result import Code, Part, Sample, Verdict
+from tradetape.evaluation.rule import Evidence
+from tradetape.evaluation.study import Study
+
+
+def evidence_of(study: Study, books: Sequence[Book], spend: Floats | float, periods: slice = slice(None)) -> Evidence:
+    """Repeats share one market, so their weights and costs are averaged, and never pooled.
+
+    `spend` is the model's cost in each session, as a fraction of equity.
+    """
+    starts = study.starts
+    weights = np.mean([book.weights[starts] for book in books], axis=0)
+    costs = np.add.reduceat(np.mean([book.costs for book in books], axis=0) + spend, starts)
+    returns, live = study.panel.moves.returns(starts), study.panel.live[starts]
+    (evidence,) = rule.weigh(
+        weights[periods, :, None], returns[periods], costs[periods, None], study.lengths[periods], live[periods]
+    )
+    # With no decision at all, the one period is only a placeholder.
+    return evidence if any(cell.decision for _, cell in study.placed) else replace(evidence, periods=0)
+
+
+def by_cutoff(
+    study: Study, books: Sequence[Book], spend: Floats | float, trials: int, returns: Floats, held: Floats
+) -> tuple[Part, ...]:
+    """The periods up to the last decision that is not clean, and those after it.
+
+    `returns` and `held` are the account's and buy-and-hold's, by session.
+    """
+    decided = [(index, cell) for index, cell in study.placed if cell.decision]
+    doubtful = [(index, cell) for index, cell in decided if not cell.clean]
+    starts = study.starts
+    split = starts.index(doubtful[-1][0]) + 1 if doubtful else 0
+    early: Sample = "unknown" if any(cell.cutoff is None for _, cell in doubtful) else "contaminated"
+    bounds, parts = [*starts, len(returns)], []
+    sides: tuple[tuple[Sample, int, int], ...] = ((early, 0, split), ("clean", split, len(starts)))
+    for sample, first, stop in sides:
+        if dates := [cell.date for index, cell in decided if bounds[first] <= index < bounds[stop]]:
+            evidence = evidence_of(study, books, spend, slice(first, stop))
+            part = Part(
+                sample=sample,
+                first=min(dates),
+                last=max(dates),
+                decisions=len(dates),
+                total_return=float(compounded(returns[bounds[first] : bounds[stop]])),
+                buy_and_hold=float(compounded(held[bounds[first] : bounds[stop]])),
+                finding=rule.finding(evidence, trials),
+                evidence=evidence,
+            )
+            parts.append(part)
+    return tuple(parts)
+
+
+def verdict(whole: Evidence, parts: Sequence[Part], trials: int) -> Verdict:
+    clean = next((part for part in parts if part.sample == "clean"), None)
+    early = next((part for part in parts if part.sample != "clean"), None)
+    sample: Sample = "all"
+    code: Code = rule.finding(whole, trials)
+    evidence = whole
+    if early and clean and clean.finding == "edge":
+        sample, code, evidence = "clean", "edge", clean.evidence
+    elif early and code == "edge":
+        code = "contaminated"
+    elif early and early.finding == "edge":
+        sample, code, evidence = early.sample, "contaminated", early.evidence
+    elif early and clean and clean.finding != "too_few_decisions":
+        sample, code, evidence = "clean", clean.finding, clean.evidence
+
+    more = rule.periods_needed(evidence, trials) if code == "no_evidence" else None
+    if more is not None and early and sample == "all":
+        # Only clean periods can earn the edge, so those before the cutoff must all be made again.
+        more += early.evidence.periods
+    message = _sentence(code, evidence, trials, more, early, after_cutoff=sample == "clean")
+    bar = rule.bar_for(trials)
+    return Verdict(
+        code=code, message=message, sample=sample, evidence=evidence, trials=trials, bar=bar, more_periods=more
+    )
+
+
+def _sentence(
+    code: Code, evidence: Evidence, trials: int, more: int | None, early: Part | None, *, after_cutoff: bool
+) -> str:
+    dates = plural(evidence.periods, "decision date") + (" after the training cutoff" if after_cutoff else "")
+    bar = f"the bar of {rule.bar_for(trials):.2f}" + (f" for {trials:,} trials" if trials > 1 else "")
+    score = f"over {dates} the skill score is {evidence.score:.2f}"
+    match code:
+        case "too_few_decisions":
+            return (
+                f"Too few decisions to judge: there {'is' if evidence.periods == 1 else 'are'} {dates}, of which "
+                f"{evidence.effective_dates} changed the holdings, and a verdict needs {rule.MIN_PERIODS} dates and "
+                f"{rule.MIN_EFFECTIVE_DATES} changes."
+            )
+        case "edge":
+            return f"An edge: {score}, which clears {bar}, and the gain covered its costs in this sample."
+        case "contaminated":
+            cause = f"the decisions up to {early.last if early else ''} fall inside the model's training data"
+            if early and early.sample == "unknown":
+                cause = "the model's training cutoff is unknown"
+            return f"Possibly memory and not skill: {score}, which clears {bar}, but {cause}."
+        case "worse":
+            return (
+                f"Worse than not trading: over {dates} the changes of holdings lost {-evidence.net:.1%} of equity "
+                f"after costs of {evidence.costs:.1%}, which is more than bad luck explains."
+            )
+    if more is not None:
+        kind = "more dates" + (" after the training cutoff" if early and not after_cutoff else "")
+        return (
+            f"No evidence yet: {score}, short of {bar}, and if the effect is real it would take about {more:,} {kind}."
+        )
+    if evidence.score >= rule.MIN_SIGN:
+        return f"No evidence of an edge: {score} against {bar}, and nothing is left of the gain after costs."
+    return f"No evidence of skill: {score}, short of {bar}, and luck alone often does as well."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

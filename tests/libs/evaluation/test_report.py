@@ -1,0 +1,100 @@
+import csv
+import io
+from decimal import Decimal
+from html.parser import HTMLParser
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from tests.support.studies import cell, cells_of, generated, listing, market_of, skilled, us_sessions
+from tradetape.evaluation.inputs import MarketData, Options, by_weight
+from tradetape.evaluation.report import TABLES, to_csv, to_html, to_json
+from tradetape.evaluation.result import Result
+from tradetape.evaluation.scoring import evaluate
+from tradetape.events.values import Failure
+
+MARKUP = '"><script>alert(1)</script><img src=x>{{ 7*7 }}'
+RETURNS = generated(30, 2)
+MARKET = market_of(RETURNS)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def hostile(text):
+    """A result in which every string that a user or a model can choose is `text`."""
+    named = replace(MARKET.listings[0], instrument=replace(MARKET.listings[0].instrument, symbol=text))
+    market = replace(MARKET, listings=[named, MARKET.listings[1]])
+    cells = cells_of(4 - skilled(RETURNS, 0.9), market, run_id=text)
+    cells[4] = replace(cells[4], decision=None, failure=Failure(code=text, message=text))
+    earlier = evaluate(cells[:20], market, label=text).trial
+    return evaluate(cells, market, label=text, baselines={text: cells}, trials=[earlier])
+
+
+def test_the_page_asks_for_nothing_and_text_is_never_markup():
+    html = to_html(hostile(MARKUP))
+    page = Page(html)
+    assert page.text.count(MARKUP) >= 6
+    assert "polyline" in page.tags
+    assert not page.tags & {"script", "img", "iframe", "a"}
+    assert [each for each in page.attributes if each[0] in ("src", "href")] == [("href", "data:,")]
+    assert "url(" not in html
+    assert "@import" not in html
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", " =1", "\t=1", "a;=1+1;", "a\n=1", "＝1"])
+def test_no_cell_can_become_a_formula_and_losses_stay_numbers(text):
+    result = hostile(text)
+    for table in TABLES:
+        written = to_csv(result, table)
+        rows = list(csv.reader(io.StringIO(written), quoting=csv.QUOTE_NONNUMERIC))
+        assert len({len(row) for row in rows}) == 1
+        texts = [each for row in rows for each in row if isinstance(each, str)]
+        assert not [each for each in texts for part in each.split(";") if part.strip()[:1] in tuple("=+-@＝")]
+    header, own, *_ = csv.reader(io.StringIO(to_csv(result)))
+    assert float(own[header.index("total_return")]) == result.total_return < 0
+
+
+def ruined():
+    calendar = us_sessions(30)
+    market = MarketData(
+        calendar=calendar, listings=[listing("A", calendar, [100] * 10 + [900] * 20, [100] * 10 + [900] * 20)]
+    )
+    return evaluate([cell("A", hours, "Sell") for hours in calendar], market, Options(shorts=True))
+
+
+AWKWARD = {
+    "one session": lambda: evaluate([cell("S00", MARKET.calendar[-2])], MARKET),
+    "only holds": lambda: evaluate([cell("S00", hours, "Hold", cutoff=None) for hours in MARKET.calendar], MARKET),
+    "only failures": lambda: evaluate(
+        [cell("S00", MARKET.calendar[0], None, failure=Failure(code="x", message=""))], MARKET
+    ),
+    "weights": lambda: evaluate(
+        [cell("S00", MARKET.calendar[0], by_weight(Decimal(n) / 2), repeat=n, spend_usd=None) for n in (-1, 0, 1)],
+        MARKET,
+    ),
+    "ruin": ruined,
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", AWKWARD)
+def test_a_stored_result_is_written_the_same_however_awkward(name):
+    result = AWKWARD[name]()
+    stored = msgspec.json.decode(to_json(result), type=Result)
+    assert stored == result
+    assert to_html(stored) == to_html(result)
+    assert result.verdict.message in Page(to_html(stored)).text
+    assert [to_csv(stored, table) for table in TABLES] == [to_csv(result, table) for table in TABLES]
