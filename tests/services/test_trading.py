@@ -168,5 +168,7 @@ async def test_a_paper_account_and_a_backtest_give_the_same_fills(store, kind, s
     assert essence(await facts(store, OrderFilled)) == essence(result.fills)
     assert {fill.leg for fill in result.fills} >= legs | {"entry"}
     assert [each.profit for each in await facts(store, TradeReviewed)] == [each.profit for each in result.trades]
+    runs = {order.order_id: order.run_id for order in await facts(store, OrderApproved)}
+    assert all(each.correlation_id == runs[each.decode().order_id] for each in await store.read(types=[OrderFilled]))
     account, _ = await accounts.load(store, "paper")
     assert float(account.equity) == pytest.approx(100_000 * (1 + result.total_return), abs=0.001)

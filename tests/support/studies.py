@@ -22,10 +22,10 @@ def us_sessions(count, after=date(2024, 1, 1)):
     return calendar_of(US).closed_between(start, start + timedelta(days=2 * count + 10))[:count]
 
 
-def endless_sessions(count):
-    """A market that never shuts: each session closes as the next opens."""
+def endless_sessions(count, pause=timedelta(0)):
+    """A market that never shuts: each session closes as the next opens, or `pause` before."""
     opens = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=number) for number in range(count)]
-    return [Hours(at.date(), at, at + timedelta(days=1)) for at in opens]
+    return [Hours(at.date(), at, at + timedelta(days=1) - pause) for at in opens]
 
 
 def listing(symbol, calendar, opens, closes=None, *, reach=0, volume=10**9, **more):

@@ -103,10 +103,10 @@ class Rearranger:
 
     def _quickly(self, starts: Sequence[int], dates: Indices, symbols: Indices) -> list[Floats]:
         def pick(table: Floats, row: int) -> Floats:
+            picked: Floats = table.take(dates[row], axis=2)
             if dates.shape[1] == 1:
-                one_date: Floats = table[:, :, dates[row, 0]]
-                return one_date.take(symbols, axis=1)
-            return table.take(dates[row], axis=2)
+                picked = picked[..., 0].take(symbols, axis=1)
+            return picked
 
         runs = max(dates.shape[1], symbols.shape[1])
         play = partial(fast.play, self._panel.moves, self._policy, starts, runs=runs, cash=float(self._cash))

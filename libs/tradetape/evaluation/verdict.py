@@ -109,7 +109,7 @@ def _sentence(
             return f"Possibly memory and not skill: {score}, which clears {bar}, but {cause}."
         case "worse":
             return (
-                f"Worse than not trading: over {dates} the changes of holdings lost {-evidence.net:.1%} of equity "
+                f"Worse than holding still: over {dates} the changes of holdings lost {-evidence.net:.1%} of equity "
                 f"after costs of {evidence.costs:.1%}, which is more than bad luck explains."
             )
     if more is not None:

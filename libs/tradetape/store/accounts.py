@@ -24,15 +24,27 @@ async def load(log: Log, account_id: str) -> tuple[Account | None, int]:
 
 
 async def record(
-    log: Log, account_id: str, version: int, facts: Sequence[Event], *, run_id: str, cause: Recorded
+    log: Log,
+    account_id: str,
+    version: int,
+    facts: Sequence[Event],
+    *,
+    run_id: str,
+    cause: Recorded,
+    before: Account | None = None,
 ) -> None:
-    """Append what was decided from `version`. A conflict fails the consumer's step, which decides again."""
+    """Append what was decided from `version`. A conflict fails the consumer's step, which decides again.
+
+    A fact about an order or holding of `before` belongs to the run that ordered it, and any other to `run_id`.
+    """
+    orders = [*before.working.values(), *(held.order for held in before.holdings.values())] if before else []
+    runs = {name: order.run_id for order in orders for name in (order.order_id, order.instrument.symbol)}
     drafts = [
         Draft(
             account_stream(account_id),
             fact,
             derive_id(account_id, *_identity(fact, number)),
-            correlation_id=run_id,
+            correlation_id=getattr(fact, "run_id", None) or runs.get(_subject(fact), run_id),
             causation_id=cause.event_id,
             effective_at=getattr(fact, "at", None),
         )
@@ -40,6 +52,10 @@ async def record(
     ]
     if drafts:
         await log.append(*drafts, expected_version=version)
+
+
+def _subject(fact: Event) -> str:
+    return str(getattr(fact, "order_id", None) or getattr(fact, "symbol", ""))
 
 
 def _identity(fact: Event, stream_version: int) -> tuple[object, ...]:

@@ -39,7 +39,7 @@ async def _play(log: Log, account_id: str, symbol: str, cause: Recorded) -> None
     if account is None or (order := account.order_in(symbol)) is None:
         return
     facts: list[Event] = []
-    clock = account.clock
+    before, clock = account, account.clock
     for together in await _periods_ahead(log, account, cause):
         clock = together[0].bar.known_at
         for fact in step(account, account.limits, account.policy, together):
@@ -49,7 +49,7 @@ async def _play(log: Log, account_id: str, symbol: str, cause: Recorded) -> None
             break
     if (account.working or account.holdings) and (facts or cause.type == OrderApproved.TYPE):
         facts.append(AccountWaiting(account_id=account_id, clock=clock))
-    await accounts.record(log, account_id, version, facts, run_id=order.run_id, cause=cause)
+    await accounts.record(log, account_id, version, facts, run_id=order.run_id, cause=cause, before=before)
 
 
 async def _periods_ahead(log: Log, account: Account, cause: Recorded) -> list[tuple[Session, ...]]:

@@ -49,4 +49,4 @@ async def judge(log: Log, recorded: Recorded, account_id: str | None = None) -> 
         as_of=now,
     )
     facts += step(account, account.limits, account.policy, proposal)
-    await accounts.record(log, account_id, version, facts, run_id=proposed.run_id, cause=recorded)
+    await accounts.record(log, account_id, version, facts, run_id=proposed.run_id, cause=recorded, before=account)

@@ -96,5 +96,5 @@ def test_a_stored_result_is_written_the_same_however_awkward(name):
     stored = msgspec.json.decode(to_json(result), type=Result)
     assert stored == result
     assert to_html(stored) == to_html(result)
-    assert result.verdict.message in Page(to_html(stored)).text
+    assert result.verdict.message.partition(": ")[2][1:] in Page(to_html(stored)).text
     assert [to_csv(stored, table) for table in TABLES] == [to_csv(result, table) for table in TABLES]

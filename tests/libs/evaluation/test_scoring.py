@@ -177,10 +177,11 @@ def test_a_decision_trades_at_the_first_open_after_it(minutes, fills_in):
     assert evaluate([decided], market).fills[0].at == market.calendar[fills_in].opens_at
 
 
-def test_a_market_that_never_shuts_trades_at_once_and_has_365_days():
-    market = one_symbol([100, 101, 99, 104, 103, 108, 107], calendar=endless_sessions(7))
+@pytest.mark.parametrize("pause", [timedelta(0), timedelta(microseconds=1)])
+def test_a_market_that_never_shuts_trades_at_once_and_has_365_days(pause):
+    market = one_symbol([100, 101, 99, 104, 103, 108, 107], calendar=endless_sessions(7, pause))
     result = evaluate([cell("A", market.calendar[0])], market, FREE)
-    assert (result.fills[0].at, result.fills[0].price) == (market.calendar[0].closes_at, 101)
+    assert (result.fills[0].at, result.fills[0].price) == (market.calendar[1].opens_at, 101)
     assert result.net == performance(np.array(result.curves.net), 365)
 
 

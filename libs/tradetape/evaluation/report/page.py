@@ -109,4 +109,5 @@ def _environment() -> "Environment":
     environment.filters["number"] = _number
     environment.filters["change"] = lambda value: _number(value, "+.1%")
     environment.filters["share"] = lambda value: _number(value, ".0%")
+    environment.filters["price"] = lambda value: _number(value, ".4g" if 0 < value < 1 else ",.2f")
     return environment
