@@ -26,7 +26,7 @@ from tradetape.events.runs import (
     RunStarted,
     RunTallied,
 )
-from tradetape.events.values import Failure, Rating
+from tradetape.events.values import Failure, Rating, Side
 from tradetape.strategies.graph import PROBE
 from tradetape.views import orders
 from tradetape.views.orders import OrderView
@@ -55,7 +55,6 @@ HANDLES: tuple[type[Event], ...] = (
     *orders.HANDLES,
 )
 _HANDLED = {cls.TYPE for cls in HANDLES}
-_DECIDED = ("rating", "entry", "stop", "target", "horizon", "thesis")
 
 
 class AgentView(Struct, frozen=True, kw_only=True):
@@ -107,6 +106,8 @@ class RunView(Struct, frozen=True, kw_only=True):
     stop: Decimal | None = None
     target: Decimal | None = None
     horizon: int | None = None
+    weight: Decimal | None = None
+    side: Side | None = None
     thesis: str | None = None
     served_models: tuple[str, ...] = ()
     model_calls: int = 0
@@ -157,7 +158,7 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
         case RunFlagged():
             return replace(view, flags=(*view.flags, fact))
         case DecisionProposed(decision=decision):
-            fields = {name: getattr(decision, name) for name in _DECIDED}
+            fields = {name: getattr(decision, name) for name in decision.__struct_fields__}
             return replace(view, trade=view.trade or (TradeView() if fact.trade else None), **fields)
         case RunFinished() | RunFailed() | RunCancelled() | RunPaused():
             return _stopped(view, fact, recorded.recorded_at)

@@ -102,7 +102,8 @@ def _order(order: OrderView) -> Iterator[tuple[str, str]]:
         yield "Order", f"Cancelled. {order.cancelled_because}"
     elif review := order.review:
         excursions = f"best {review.best_excursion:+.1%}, worst {review.worst_excursion:+.1%}"
-        result = f"Profit {review.profit:+,}, {review.r_multiple:+.2f} times the planned risk"
+        risked = "" if review.r_multiple is None else f", {review.r_multiple:+.2f} times the planned risk"
+        result = f"Profit {review.profit:+,}{risked}"
         yield "Review", f"{review.summary} {result}; {excursions}."
     elif order.status != "closed":
         waiting = "waiting for the next open" if order.status == "approved" else "open"
