@@ -28,7 +28,8 @@ _AHEAD = (
     r"|towards?|upside|downside|probability|chance|odds|confiden\w+|conviction|propos\w+|recommend\w*|suggest|trim\w*"
     r"|add|buy(?:ing)?|sell(?:ing)?|reduce|tighten|widen|raise|place|set|use|treat|size|sizing|position|allocat\w+"
     r"|limit(?:ed)?|trigger\w*|invalidat\w+|break(?:out|down)?|break-?even|reclaim\w*|retest|watch|wait|need\w*"
-    r"|requir\w+|scor\w+|signals?(?! line)|next|tranches?|an? (?:[\w-]+ ){0,2}(?:close|move|drop|fall|gap|rally|bounce|pullback|dip)"
+    r"|requir\w+|scor\w+|signals?(?! line)|next|tranches?"
+    r"|an? (?:[\w-]+ ){0,2}(?:close|move|drop|fall|gap|rally|bounce|pullback|dip)"
     r"|目标|止损|入场|预计|预期|可能|有望|若|如果|建议|仓位"
 )
 _BEHIND = (

@@ -13,7 +13,7 @@ from tradetape import settings, web
 from tradetape.errors import Unauthorized
 from tradetape.market import calendars
 from tradetape.runtime import Service
-from tradetape_services.api import data, models, orders, record, runs, streams
+from tradetape_services.api.routes import ROUTES
 
 DEFAULT_PORT = 8400
 MAX_BODY_BYTES = 1024 * 1024
@@ -28,9 +28,8 @@ async def serve(service: Service) -> None:
 
 
 def create_app() -> Litestar:
-    routes = [*runs.ROUTES, *streams.ROUTES, *orders.ROUTES, *models.ROUTES, *data.ROUTES, *record.ROUTES]
     return Litestar(
-        [Router("/v1", route_handlers=routes, before_request=_authenticate)],
+        [Router("/v1", route_handlers=ROUTES, before_request=_authenticate)],
         dependencies={"service": Provide(_service)},
         exception_handlers={Exception: web.as_problem},
         request_max_body_size=MAX_BODY_BYTES,

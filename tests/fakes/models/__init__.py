@@ -78,7 +78,10 @@ class FakeModels(FakeServer):
             raise
         finally:
             in_flight.remove(id(asked))
-        yield from dialect.stream(asked, say)
+        for chunk in dialect.stream(asked, say):
+            if say.ends and b"[DONE]" in chunk:
+                say.ends.wait(30)
+            yield chunk
 
 
 @contextmanager

@@ -30,6 +30,8 @@ class Say:
     delay_s: float = 0
     # Send only keep-alives until this is set.
     until: threading.Event | None = None
+    # In the OpenAI dialect, hold back the last event until this is set.
+    ends: threading.Event | None = None
     # Drop the connection after the text.
     cut: bool = False
     # An error to send as an event of a stream that began well.
@@ -64,10 +66,6 @@ class Asked:
     def role(self):
         found = re.search(r"^You are the ([\w ]+)", self.text, re.M)
         return found[1] if found else None
-
-    @property
-    def is_repair(self):
-        return "Your answer could not be used" in self.text
 
     @property
     def wants_json(self):

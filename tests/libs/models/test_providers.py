@@ -57,7 +57,7 @@ def test_a_provider_that_cannot_be_used_says_why_without_its_secrets(monkeypatch
 
 
 def test_the_example_settings_name_every_key():
-    example = (Path(__file__).parents[2] / ".env.example").read_text()
+    example = (Path(__file__).parents[3] / ".env.example").read_text()
     assert all(f"#{name}=" in example for each in PROVIDERS.values() for name in each.key_variables[:1])
 
 

@@ -1,0 +1,146 @@
+import re
+import threading
+from dataclasses import replace
+from decimal import Decimal
+
+import pytest
+
+from tests.fakes.models import Say, Tokens, sensible
+from tests.support.runs import RUN, run, start, tape
+from tests.support.stack import eventually
+from tradetape.errors import BadInput, Conflict
+from tradetape.events.calls import CallCompleted, CallFailed, CallStarted
+from tradetape.wire.models import BudgetCommand
+from tradetape.wire.runs import ResumeCommand
+
+# With free input and 1,000 tokens of output, each call's worst case is $0.03. A usual reply costs $0.009.
+PRICE = '[models."custom:m"]\nprice = {input = 0, output = 30}\n[roles.all]\nmax_output_tokens = 1000'
+
+
+@pytest.fixture
+def daily(api):
+    """Sets today's caps to what is charged so far, plus some room."""
+
+    def daily(usd=100, tokens=10**9):
+        today = api.budget()
+        api.set_budget(
+            BudgetCommand(daily_usd=today.charged_usd + Decimal(usd), daily_tokens=today.charged_tokens + tokens)
+        )
+
+    before = api.budget()
+    yield daily
+    api.set_budget(BudgetCommand(daily_usd=before.daily_usd, daily_tokens=before.daily_tokens))
+
+
+def printed_command(result):
+    return re.search(r"tradetape (runs resume .*)$", result.err.strip())[1].split()
+
+
+def test_the_defaults_are_five_dollars_and_twenty_million_tokens(stack):
+    today = stack.cli("budget", "--json").json
+    assert (today["daily_usd"], today["daily_tokens"]) == ("5", 20_000_000)
+
+
+def test_parallel_calls_never_pass_the_cap_and_the_printed_line_continues_the_run(stack, api, models, configure):
+    configure(PRICE)
+    models.script = lambda asked: replace(sensible(asked), delay_s=0.2)
+    paused = stack.cli(*RUN, "--model", "custom:m", "--budget", "0.10", "--json", code=1)
+    run_id = paused.json["run_id"]
+    assert (paused.json["status"], paused.json["rating"], paused.json["error"]["code"]) == (
+        "paused",
+        None,
+        "out_of_budget",
+    )
+    committed = most = 0
+    for fact in tape(api, run_id, CallStarted, CallCompleted):
+        committed += fact.reserved.usd if isinstance(fact, CallStarted) else fact.charged.usd - Decimal("0.03")
+        most = max(most, committed)
+    assert models.most_in_flight <= 3
+    assert most <= Decimal("0.10")
+    # The fourth analyst waited for the others, and did not pause the run.
+    assert (paused.json["model_calls"], paused.json["cost_usd"]) == (8, "0.072")
+
+    resumed = stack.cli(*printed_command(paused), "--json").json
+    assert (resumed["run_id"], resumed["status"], resumed["cost_usd"]) == (run_id, "finished", "0.108")
+    assert len(models.requests) == 12
+    assert api.replay(run_id).identical
+
+
+def test_the_days_budget_is_shared_by_all_runs(stack, api, models, configure, daily):
+    configure(PRICE)
+    daily(usd="0.10")
+    views = [api.wait(run_id) for run_id in [start(api) for _ in range(3)]]
+    assert {view.status for view in views} == {"paused"}
+    assert Decimal("0.07") < sum(view.cost_usd for view in views) <= Decimal("0.10")
+
+    paused = stack.cli("runs", "resume", views[0].run_id, code=1)
+    assert "Today's budget has no room" in paused.err
+    assert stack.cli(*printed_command(paused), "--json").json["status"] == "finished"
+    # That consent was for one run, and a budget given at the start is no consent.
+    assert run(api, budget_usd=Decimal(50)).status == "paused"
+    daily(usd=1)
+    assert api.wait(api.resume(views[1].run_id, ResumeCommand()).run_id).status == "finished"
+
+
+def test_an_unpriced_model_costs_unknown_and_runs_under_the_cap_on_tokens(stack, api, models, daily):
+    daily(tokens=15_000)
+    paused = stack.cli(*RUN, "--model", "custom:m", code=1)
+    assert "Cost    unknown" in paused.out
+    assert "--daily-tokens" in paused.err
+    today = api.budget()
+    assert today.charged_tokens <= today.daily_tokens
+    daily()
+    assert stack.cli(*printed_command(paused), "--json").json["cost_usd"] is None
+    assert len(models.requests) == 12
+
+
+@pytest.mark.parametrize("every", [{"model": "custom:other"}, {"fallbacks": ("custom:other",)}])
+def test_an_unpriced_model_is_refused_under_a_budget(api, models, configure, every):
+    configure(PRICE)
+    with pytest.raises(BadInput, match="custom:other has no price"):
+        start(api, budget_usd=Decimal(1), every=every)
+    assert models.requests == []
+
+
+def test_a_reply_without_usage_costs_unknown_and_is_charged_at_its_worst(api, models, configure):
+    configure(PRICE)
+    models.script = lambda asked: replace(sensible(asked), tokens=None)
+    view = run(api, strategy="single")
+    assert (view.status, view.cost_usd, view.input_tokens, view.charged_usd) == (
+        "finished",
+        None,
+        None,
+        Decimal("0.03"),
+    )
+
+
+def test_a_cancel_breaks_off_the_calls_in_flight_and_no_other_follows(stack, api, models, configure):
+    configure(PRICE)
+    models.script = lambda asked: Say(until=threading.Event())
+    run_id = start(api)
+    eventually(lambda: len(models.in_flight) >= 1)
+    with pytest.raises(Conflict):
+        api.resume(run_id, ResumeCommand(budget_usd=Decimal(9)))
+    assert stack.cli("runs", "cancel", run_id, "--json").json["status"] == "cancelled"
+    eventually(lambda: all(asked.hung_up for asked in models.requests) and not api.budget().reserved_usd)
+    view = api.run(run_id)
+    assert (view.status, view.rating, view.charged_usd) == ("cancelled", None, Decimal("0.03") * view.failed_attempts)
+    assert {each.failure.code for each in tape(api, run_id, CallFailed)} == {"cancelled"}
+    assert len(models.requests) <= 4
+    assert api.cancel(run_id).status == "cancelled"
+
+
+def test_usage_adds_up_by_day_model_role_and_purpose_and_a_replay_adds_nothing(stack, api, models, configure):
+    configure('[models."custom:metered"]\nprice = {input = 1, cached_input = 0.10, output = 2}')
+    models.script = lambda asked: replace(
+        sensible(asked), tokens=Tokens(input=1000, cached=800, output=300, reasoning=200)
+    )
+    view = run(api, "custom:metered", rounds=2)
+    api.replay(view.run_id)
+    rows = {row["role"]: row for row in stack.cli("usage", "--json").rows if row["model"] == "custom:metered"}
+    assert (len(rows), view.cost_usd) == (12, Decimal("0.00088") * 14)
+    wanted = {"calls": 2, "input_tokens": 2000, "cached_tokens": 1600, "reasoning_tokens": 400, "cost_usd": "0.00176"}
+    assert rows["bull"].items() >= (wanted | {"purpose": "run", "day": str(view.requested_at.date())}).items()
+    assert rows["bull"]["median_ms"] <= rows["bull"]["p95_ms"]
+    assert re.search(r"custom:metered +14 +0 +14,000 .* \$0.0123", stack.cli("usage", "--by", "Model").out)
+    assert stack.cli("usage", "--to", "2020-01-01", "--json").rows == []
