@@ -23,12 +23,12 @@ MAX_COUNT = 12
 TELLING_DIGITS = 1000
 
 _AHEAD = (
-    r"targets?|stops?|stop-loss|entry|enter\w*|exit\w*|could|would|should|might|may|will|can|must|if|unless|until|once"
+    r"targets?|stops?|stop-loss|entry|enter\w*|exit\w*|could|would|should|might|may|will|can|must|if|whether|unless|until"
     r"|expect\w*|forecast\w*|project\w*|estimat\w+|assum\w+|suppos\w+|impl(?:y|ies|ying)|likely|potential\w*|scenario"
     r"|towards?|upside|downside|probability|chance|odds|confiden\w+|conviction|propos\w+|recommend\w*|suggest|trim\w*"
     r"|add|buy(?:ing)?|sell(?:ing)?|reduce|tighten|widen|raise|place|set|use|treat|size|sizing|position|allocat\w+"
-    r"|limit(?:ed)?|trigger\w*|invalidat\w+|break(?:out|down)?|break-?even|reclaim\w*|retest|watch|wait|need\w*"
-    r"|requir\w+|scor\w+|signals?(?! line)|next|tranches?"
+    r"|limit(?:ed)?|trigger\w*|invalidat\w+|break(?:s|out|down)?|break-?even|reclaim\w*|retest|watch|wait|need\w*"
+    r"|requir\w+|scor\w+|signal(?= \w+:| of)|signals|next|tranches?|once|take|starter"
     r"|an? (?:[\w-]+ ){0,2}(?:close|move|drop|fall|gap|rally|bounce|pullback|dip)"
     r"|目标|止损|入场|预计|预期|可能|有望|若|如果|建议|仓位"
 )
@@ -38,12 +38,13 @@ _BEHIND = (
 )
 _TENSE = re.compile(rf"(?<![A-Za-z])(?:(?P<ahead>{_AHEAD})|{_BEHIND})(?![A-Za-z])", re.I)
 _PROPOSED_AFTER = re.compile(
-    r"[\s*]*(?:[\w-]+ )?(?:targets?|stops?|entry|upside|downside|probability|chance|odds|confiden|conviction|trim"
-    r"|invalidation|trigger|position|allocation|threshold|win rate|hit rate|of (?:\w+ ){0,2}(?:position|trades))",
+    r"(?:[-–][$\d.%]+)?[\s*]*(?:[\w-]+ )?(?:targets?|stops?|entry|upside|downside|probability|chance|odds|confiden"
+    r"|conviction|trim|invalidation|trigger|position|allocation|threshold|win rate|hit rate|of (?:\w+ ){0,2}(?:position|trades))",
     re.I,
 )
 _CONDITION_AFTER = re.compile(r"[^,;\d]{0,30}\b(?:would|could)\b")
-_CLAUSE_END = re.compile(r"[;；]|, (?:but|while|whereas|yet) ")
+# A colon after a label, such as "Target:", ends nothing.
+_CLAUSE_END = re.compile(r"[;；]|, (?:but|while|whereas|yet) |(?<=[^:]{60}): ")
 _PHRASE_END = re.compile(r"[,;，；:)]| (?:and|but|while|with) ")
 _HEDGE = re.compile(
     r"(?:~|≈|<|>|about|around|roughly|nearly|near|almost|approx\w*\.?|some|over|under|above|below|than|least"
@@ -94,7 +95,7 @@ def ungrounded(report: str, evidence: Sequence[Evidence], close: float) -> list[
 
 
 def _is_claim(figure: Figure, sentence: str) -> bool:
-    if not figure.value or (figure.is_bare and figure.value <= MAX_COUNT):
+    if figure.is_bare and figure.value <= MAX_COUNT:
         return False
     if figure.is_bare and figure.value in _RSI_MARKS and re.search(r"RSI|over(?:sold|bought)", sentence):
         return bool(re.search(r"RSI(?: is| of| at| is at)? $", sentence[: figure.start]))
@@ -117,6 +118,9 @@ def _is_given(figure: Figure, sentence: str, figures: Sequence[Figure], given: S
         factor = 100.0 ** (figure.is_percent - other.is_percent)
         is_fraction = (other if figure.is_percent else figure).value < 1 and (topics or not each.topics)
         if (factor == 1 or is_fraction) and _near(figure, sentence, other.value * factor):
+            return True
+        # The given figure is rounded too: 1,259 million is 1.26 billion.
+        if factor == 1 and other.value >= 100 * other.step and abs(figure.value - other.value) <= other.step / 2:
             return True
     return False
 

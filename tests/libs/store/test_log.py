@@ -38,7 +38,8 @@ async def test_concurrent_writers_and_rollbacks_leave_no_gap_and_a_follower_miss
         async for recorded in store.follow():
             seen.append(recorded.position)
             if recorded.position == 4 * 24:
-                return seen
+                break
+        return seen
 
     seen, *_ = await asyncio.gather(follow(), *map(write, range(4)))
     assert seen == list(range(1, 97))

@@ -100,7 +100,9 @@ async def test_a_token_opens_only_its_own_run_and_only_while_it_lasts(stack, api
     eventually(lambda: any("ACME" in asked.text for asked in models.requests))
     token = await tokens.issue(record, ours)
 
-    def post(path, body=None, token=token, url=stack.setting("orchestrator", "TRADETAPE_GATEWAY_URL")):
+    gateway = stack.setting("orchestrator", "TRADETAPE_GATEWAY_URL")
+
+    def post(path, body=None, token=token, url=gateway):
         return httpx.post(f"{url}/v1/{path}", json=body, headers={"Authorization": f"Bearer {token}"})
 
     try:
