@@ -3,6 +3,7 @@
 -- Every kind of market data, so that one query holds the rule "known by then, logged by then".
 create table market_data (
     symbol   text not null,
+    -- Intraday bars are a kind for each interval, such as "bars:15m", so that a daily read never touches them.
     kind     text not null,
     known_at timestamptz not null,
     key      text not null,
@@ -12,9 +13,14 @@ create table market_data (
     primary key (symbol, kind, known_at, key, position)
 );
 
--- A file on its way from the API to ingest. It stays out of the record, which could never forget it.
-create table uploads (
-    import_id text primary key,
-    data      bytea not null
+-- Ingest's work in hand: imports, audits and requests for data. A row goes when its outcome is recorded.
+create table ingest_jobs (
+    -- Of the event that asked for it.
+    position bigint primary key,
+    queue    text not null,
+    id       text not null,
+    progress text,
+    -- A file on its way from the API. It stays out of the record, which could never forget it.
+    upload   bytea
 );
-alter table uploads alter data set storage external;
+alter table ingest_jobs alter upload set storage external;

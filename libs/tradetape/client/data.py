@@ -1,20 +1,74 @@
 """Market data."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+
 from tradetape.client.transport import Transport, given
+from tradetape.events.data import FileOptions
+from tradetape.events.instrument import Instrument
 from tradetape.events.market import Datum
-from tradetape.wire.data import Coverage, ImportView
+from tradetape.strategies.queries import Brief
+from tradetape.strategies.valuation import Valuation
+from tradetape.wire.data import AuditView, Coverage, FetchCommand, FetchView, ImportView, SourceView
+
+Job = TypeVar("Job", ImportView, AuditView, FetchView)
+# Called about once a second with a line that says how far the work has got.
+OnProgress = Callable[[str], None] | None
 
 
 class DataMethods(Transport):
-    def import_data(self, name: str, content: bytes) -> ImportView:
-        """Upload a file, and wait for ingest to take all of it or none."""
-        view = self._call("POST", "/imports", ImportView, params={"name": name}, content=content)
+    def import_data(
+        self, name: str, content: bytes, options: FileOptions | None = None, on_progress: OnProgress = None
+    ) -> ImportView:
+        """Upload a file or an archive, and wait for ingest to take all of it or none."""
+        view = self._call("POST", "/imports", ImportView, params=_about(name, options), content=content)
+        return self._finish(f"/imports/{view.import_id}", view, on_progress)
+
+    def audit_data(
+        self,
+        name: str | None = None,
+        content: bytes = b"",
+        options: FileOptions | None = None,
+        on_progress: OnProgress = None,
+    ) -> AuditView:
+        """Check a file or an archive without importing it or, with no name, check the store."""
+        view = self._call("POST", "/audits", AuditView, params=_about(name, options), content=content)
+        return self._finish(f"/audits/{view.audit_id}", view, on_progress)
+
+    def fetch_data(self, command: FetchCommand, on_progress: OnProgress = None) -> FetchView:
+        view = self._call("POST", "/fetches", FetchView, content=msgspec.json.encode(command))
+        return self._finish(f"/fetches/{view.fetch_id}", view, on_progress)
+
+    def coverage(self, symbol: str | None = None) -> list[Coverage]:
+        return self._call("GET", "/data", list[Coverage], params=given(symbol=symbol))
+
+    def sources(self) -> list[SourceView]:
+        return self._call("GET", "/data/sources", list[SourceView])
+
+    def instrument(self, symbol: str) -> Instrument:
+        return self._call("GET", "/data/instrument", Instrument, params={"symbol": symbol})
+
+    def data(self, symbol: str, kind: str, as_of: str | None = None, interval: str | None = None) -> list[Datum]:
+        params = given(symbol=symbol, kind=kind, as_of=as_of, interval=interval)
+        return self._call("GET", "/data/known", list[Datum], params=params)
+
+    def briefs(self, symbol: str, as_of: str | None = None, strategy: str | None = None) -> list[Brief]:
+        """The briefs of a preset, as its agents would read them."""
+        params = given(symbol=symbol, as_of=as_of, strategy=strategy)
+        return self._call("GET", "/data/briefs", list[Brief], params=params)
+
+    def valuation(self, symbol: str, as_of: str | None = None) -> Valuation:
+        return self._call("GET", "/data/valuation", Valuation, params=given(symbol=symbol, as_of=as_of))
+
+    def _finish(self, path: str, view: Job, on_progress: OnProgress) -> Job:
         while view.status == "running":
-            view = self._call("GET", f"/imports/{view.import_id}", ImportView, params={"wait": True})
+            if on_progress and view.progress:
+                on_progress(view.progress)
+            view = self._call("GET", path, type(view), params={"wait": True})
         return view
 
-    def coverage(self) -> list[Coverage]:
-        return self._call("GET", "/data", list[Coverage])
 
-    def data(self, symbol: str, kind: str, as_of: str | None = None) -> list[Datum]:
-        return self._call("GET", "/data/known", list[Datum], params=given(symbol=symbol, kind=kind, as_of=as_of))
+def _about(name: str | None, options: FileOptions | None) -> dict[str, str]:
+    return given(name=name, **msgspec.to_builtins(options or FileOptions()))

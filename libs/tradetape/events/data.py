@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tradetape.events.envelope import BlobRef, Event, Instant, event
-from tradetape.events.market import Kind
+from tradetape.events.market import DAILY, Interval, Kind
 from tradetape.events.values import Failure
 
 # "empty" is a source's word that there is nothing; the last two mean that nobody knows.
@@ -20,8 +20,16 @@ def import_stream(import_id: str) -> str:
     return f"import-{import_id}"
 
 
+def audit_stream(audit_id: str) -> str:
+    return f"audit-{audit_id}"
+
+
 def fetch_stream(request_id: str) -> str:
     return f"fetch-{request_id}"
+
+
+def coverage_stream(symbol: str, kind: Kind) -> str:
+    return f"coverage-{symbol}-{kind}"
 
 
 @event("data.ingested")
@@ -34,11 +42,26 @@ class DataIngested(Event, frozen=True, kw_only=True):
     data: BlobRef
 
 
+class FileOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the user says about files, where the files leave it open."""
+
+    symbol: str | None = None
+    kind: Kind | None = None
+    interval: Interval | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    zone: str | None = None
+    stamped: Literal["open", "close"] | None = None
+    currency: str | None = None
+    encoding: str | None = None
+
+
 @event("import.requested")
 class ImportRequested(Event, frozen=True, kw_only=True):
     import_id: str
     name: str
     size: int
+    options: FileOptions = FileOptions()
 
 
 class Withheld(Struct, frozen=True, kw_only=True):
@@ -57,6 +80,8 @@ class ImportFinished(Event, frozen=True, kw_only=True):
     added: dict[Kind, int]
     unchanged: int
     withheld: tuple[Withheld, ...]
+    # What was assumed or converted on the way in.
+    notes: tuple[str, ...] = ()
 
 
 @event("import.failed")
@@ -65,25 +90,84 @@ class ImportFailed(Event, frozen=True, kw_only=True):
     failure: Failure
 
 
+class Finding(Struct, frozen=True, kw_only=True):
+    """A fault in data. `count` is how many items have it."""
+
+    code: str
+    message: str
+    symbol: str | None = None
+    path: str | None = None
+    count: int = 1
+
+
+@event("audit.requested")
+class AuditRequested(Event, frozen=True, kw_only=True):
+    """Check an upload or, without a name, the store."""
+
+    audit_id: str
+    name: str | None
+    options: FileOptions = FileOptions()
+
+
+@event("audit.finished")
+class AuditFinished(Event, frozen=True, kw_only=True):
+    """`findings` is a list of them, or null with a failure."""
+
+    audit_id: str
+    symbols: int = 0
+    findings: BlobRef | None = None
+    failure: Failure | None = None
+
+
 class Need(Struct, frozen=True, kw_only=True):
-    """One kind of data about one symbol, from `days` before the run's instant."""
+    """One kind of data about one symbol, from `days` before the run's instant. Only bars have an interval."""
 
     symbol: str
     kind: Kind
     days: int
+    interval: Interval = DAILY
 
 
 @event("data.requested")
 class DataRequested(Event, frozen=True, kw_only=True):
+    """With `source` only that one is asked, and with `again` it is asked for what is already stored too."""
+
     as_of: Instant
     needs: tuple[Need, ...]
+    source: str | None = None
+    again: bool = False
 
 
-class Supply(Struct, frozen=True, kw_only=True):
+@event("data.fetched")
+class DataFetched(Event, frozen=True, kw_only=True):
+    """A source has given all that it has for a span, which may be nothing. A failure leaves no such event."""
+
+    symbol: str
+    kind: Kind
+    interval: Interval
+    source: str
+    # The setting that chose what the source was asked for, such as a list of series.
+    scope: str
+    since: Instant
+    through: Instant
+    count: int
+    withheld: tuple[Withheld, ...] = ()
+
+
+class Supply(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a need was met. `cause` says why it may be incomplete, and `code` says the same to a program.
+
+    `failed` names a source that was asked and gave no answer. Without it, none could be asked.
+    """
+
     symbol: str
     kind: Kind
     state: DataState
     cause: str | None = None
+    code: str | None = None
+    failed: str | None = None
+    # Stored items that the run cannot see, as they came later or have no date. No prompt may hold this count.
+    withheld: int = 0
 
 
 @event("data.resolved")

@@ -1,6 +1,6 @@
 """Market data. Every datum says when it became knowable, and a revision is a new datum with the same key."""
 
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Literal
 
@@ -9,10 +9,39 @@ from msgspec import Struct
 from tradetape.events.envelope import Instant
 from tradetape.events.values import require_positive
 
-Kind = Literal["bars", "news", "fundamentals", "actions", "profile"]
+ArticleKind = Literal["news", "announcements", "research", "social"]
+Kind = Literal[
+    "bars",
+    "news",
+    "fundamentals",
+    "actions",
+    "profile",
+    "announcements",
+    "research",
+    "social",
+    "filings",
+    "insiders",
+    "macro",
+]
+Interval = Literal["1m", "5m", "15m", "30m", "1h", "4h", "1d"]
+
+DAILY: Interval = "1d"
+# Finest first, and each divides the next.
+INTERVALS: dict[Interval, timedelta] = {
+    "1m": timedelta(minutes=1),
+    "5m": timedelta(minutes=5),
+    "15m": timedelta(minutes=15),
+    "30m": timedelta(minutes=30),
+    "1h": timedelta(hours=1),
+    "4h": timedelta(hours=4),
+    "1d": timedelta(days=1),
+}
+# Macro series belong to no instrument. They are kept under this name, which no market can spell.
+MACRO = "_MACRO"
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
-class Bar(Struct, frozen=True, kw_only=True, tag="bar"):
+class Bar(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="bar"):
     """Prices as traded. `known_at` is the bar's close."""
 
     known_at: Instant
@@ -24,6 +53,8 @@ class Bar(Struct, frozen=True, kw_only=True, tag="bar"):
     low: Decimal
     close: Decimal
     volume: Decimal
+    # The finer interval that it was built from, where no source gave it.
+    built_from: str | None = None
 
     def __post_init__(self) -> None:
         require_positive(open=self.open, high=self.high, low=self.low, close=self.close)
@@ -34,12 +65,15 @@ class Bar(Struct, frozen=True, kw_only=True, tag="bar"):
 
 
 class Article(Struct, frozen=True, kw_only=True, tag="article"):
+    """Published text. A social post's text is its title."""
+
     known_at: Instant
     id: str
     title: str
     summary: str = ""
     publisher: str = ""
     url: str = ""
+    kind: ArticleKind = "news"
 
 
 class Statement(Struct, frozen=True, kw_only=True, tag="statement"):
@@ -80,7 +114,47 @@ class Profile(Struct, frozen=True, kw_only=True, tag="profile"):
     name: str
 
 
-Datum = Bar | Article | Statement | Split | Dividend | Profile
+class Filing(Struct, frozen=True, kw_only=True, tag="filing"):
+    """That a form was filed with the regulator. `items` are a current report's item numbers."""
+
+    known_at: Instant
+    id: str
+    form: str
+    items: tuple[str, ...] = ()
+    url: str = ""
+
+
+class InsiderTrade(Struct, frozen=True, kw_only=True, tag="insider_trade"):
+    """Known when it was reported, days after `date`. Shares given up are negative; `code` is the SEC's."""
+
+    known_at: Instant
+    id: str
+    insider: str
+    role: str
+    date: date
+    code: str
+    shares: Decimal
+    price: Decimal | None = None
+
+
+class Observation(Struct, frozen=True, kw_only=True, tag="observation"):
+    """One vintage of a macro series' value for the period that begins on `date`."""
+
+    known_at: Instant
+    series: str
+    date: date
+    value: Decimal
+
+
+class Undated(Struct, frozen=True, kw_only=True, tag="undated"):
+    """Stands for an item that came with no date. No instant reaches it, so it can only be counted."""
+
+    known_at: Instant = NEVER
+    kind: Kind
+    id: str
+
+
+Datum = Bar | Article | Statement | Split | Dividend | Profile | Filing | InsiderTrade | Observation | Undated
 
 
 def identify(datum: Datum) -> tuple[Kind, str]:
@@ -89,7 +163,7 @@ def identify(datum: Datum) -> tuple[Kind, str]:
         case Bar():
             return "bars", f"{datum.interval}:{int(datum.opened_at.timestamp())}"
         case Article():
-            return "news", datum.id
+            return datum.kind, datum.id
         case Statement():
             return "fundamentals", f"{datum.start}:{datum.end}"
         case Split():
@@ -98,3 +172,11 @@ def identify(datum: Datum) -> tuple[Kind, str]:
             return "actions", f"{'special' if datum.special else 'dividend'}:{datum.ex_date}"
         case Profile():
             return "profile", "name"
+        case Filing():
+            return "filings", datum.id
+        case InsiderTrade():
+            return "insiders", datum.id
+        case Observation():
+            return "macro", f"{datum.series}:{datum.date}"
+        case Undated():
+            return datum.kind, f"undated:{datum.id}"

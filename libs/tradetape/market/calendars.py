@@ -1,14 +1,20 @@
-"""Trading sessions, with holidays and early closes, from exchange-calendars."""
+"""Trading sessions, with holidays, early closes and lunch breaks, from exchange-calendars."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
 
 from tradetape.errors import BadInput
-from tradetape.market.markets import Market, markets
+from tradetape.events.market import DAILY, INTERVALS, Interval
+from tradetape.market.markets import Market, built_in
 
 FIRST_DAY = date(1990, 1, 1)
+YEARS_AHEAD = 3
+
+Span = tuple[datetime, datetime]
+_MOMENT = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,23 @@ class Hours:
     day: date
     opens_at: datetime
     closes_at: datetime
+    lunch: Span | None = None
+
+    @property
+    def parts(self) -> list[Span]:
+        if self.lunch:
+            return [(self.opens_at, self.lunch[0]), (self.lunch[1], self.closes_at)]
+        return [(self.opens_at, self.closes_at)]
+
+    def slots(self, interval: Interval) -> Iterator[Span]:
+        """When each bar of an interval opens and closes. The last one before a close or a break may be short."""
+        if interval == DAILY:
+            yield self.opens_at, self.closes_at
+            return
+        for start, end in self.parts:
+            while start < end:
+                yield start, min(start + INTERVALS[interval], end)
+                start += INTERVALS[interval]
 
 
 class Calendar:
@@ -23,22 +46,49 @@ class Calendar:
         self._sessions = sessions
         self._by_day = {session.day: session for session in sessions}
 
+    def covers(self, day: date) -> bool:
+        return self._sessions[0].day <= day <= self._sessions[-1].day
+
     def on(self, day: date) -> Hours | None:
         return self._by_day.get(day)
+
+    def at(self, instant: datetime) -> Hours | None:
+        """The session that is under way, its lunch break included."""
+        count = self._closed_by(instant)
+        following = self._sessions[count : count + 1]
+        return following[0] if following and following[0].opens_at <= instant else None
 
     def closed_between(self, after: datetime, through: datetime) -> list[Hours]:
         return self._sessions[self._closed_by(after) : self._closed_by(through)]
 
+    def touching(self, after: datetime, through: datetime) -> list[Hours]:
+        """Those that closed in a span, and the next one, which may have begun."""
+        return self._sessions[self._closed_by(after) : self._closed_by(through) + 1]
+
+    def closes(self, interval: Interval, after: datetime, through: datetime) -> list[datetime]:
+        """When each bar that finished in a span closed."""
+        sessions = self.touching(after, through)
+        return [end for hours in sessions for _, end in hours.slots(interval) if after < end <= through]
+
     def last_closed(self, instant: datetime) -> Hours:
+        if instant.date() > self._sessions[-1].day:
+            raise self._ended()
         if count := self._closed_by(instant):
             return self._sessions[count - 1]
         raise BadInput("bad_date", f"Calendars begin on {self._sessions[0].day}; choose a later date.")
 
     def next_to_open(self, instant: datetime) -> Hours:
-        return self._sessions[bisect_right(self._sessions, instant, key=lambda session: session.opens_at)]
+        index = bisect_right(self._sessions, instant, key=lambda session: session.opens_at)
+        if index == len(self._sessions):
+            raise self._ended()
+        return self._sessions[index]
 
     def _closed_by(self, instant: datetime) -> int:
         return bisect_right(self._sessions, instant, key=lambda session: session.closes_at)
+
+    def _ended(self) -> BadInput:
+        message = f"This market's holidays are known up to {self._sessions[-1].day}; upgrade exchange-calendars."
+        return BadInput("calendar_ended", message)
 
 
 def calendar_of(market: Market) -> Calendar:
@@ -47,14 +97,32 @@ def calendar_of(market: Market) -> Calendar:
 
 def warm_up() -> None:
     """Loading takes about a second, which a service should spend before it says that it is ready."""
-    calendar_of(markets()["US"])
+    calendar_of(built_in()["US"])
 
 
 @cache
 def _load(code: str) -> Calendar:
     import exchange_calendars
 
-    last_day = datetime.now(UTC).date() + timedelta(days=3 * 365)
-    schedule = exchange_calendars.get_calendar(code, start=str(FIRST_DAY), end=str(last_day)).schedule
-    opens, closes = (schedule[column].dt.to_pydatetime() for column in ("open", "close"))
-    return Calendar([Hours(*row) for row in zip(schedule.index.date, opens, closes, strict=True)])
+    first, last = FIRST_DAY, datetime.now(UTC).date() + timedelta(days=YEARS_AHEAD * 365)
+    try:
+        calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
+    except exchange_calendars.errors.InvalidCalendarName:
+        message = f"There is no calendar {code!r}; name one of exchange-calendars in markets.toml, such as XTKS."
+        raise BadInput("bad_markets", message) from None
+    except ValueError:
+        # Some exchanges are younger than that, or announce their holidays only a year ahead.
+        kind = type(exchange_calendars.get_calendar(code))
+        first = max(first, kind.bound_min().date()) if kind.bound_min() else first
+        last = min(last, kind.bound_max().date()) if kind.bound_max() else last
+        calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
+    schedule = calendar.schedule
+    columns = [schedule[name].dt.to_pydatetime() for name in ("open", "close", "break_start", "break_end")]
+    rows = zip(schedule.index.date, *columns, schedule["break_start"].notna(), strict=True)
+    return Calendar(
+        [
+            # A session that never stops closes within its own day, so that a run dated that day has its bar.
+            Hours(day, opens, closes - _MOMENT * (closes - opens >= timedelta(days=1)), (out, back) if lunch else None)
+            for day, opens, closes, out, back, lunch in rows
+        ]
+    )

@@ -14,7 +14,6 @@ from tradetape.events.market import Article, Bar, Datum, Dividend, Profile, Stat
 from tradetape.market.calendars import Hours, calendar_of
 from tradetape.market.markets import markets
 
-SOURCE = "fixture"
 NAMES = {"ACME.DEMO": "Acme Ceramics", "BOLT.DEMO": "Bolt Freight", "INDEX.DEMO": "Fixture Index"}
 
 _START = datetime(2022, 1, 1, tzinfo=UTC)

@@ -3,14 +3,34 @@
 import re
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
-from zoneinfo import ZoneInfo
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
+from tradetape import settings
 from tradetape.errors import BadInput
 from tradetape.events.instrument import Instrument
+from tradetape.events.values import require_positive
+
+MAX_SYMBOL_CHARS = 40
+
+# A pattern, and a format string over its groups.
+Rewrite = tuple[str, str]
+
+
+class Listing(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Where one symbol differs from its market."""
+
+    lot: Decimal | None = None
+    tick: Decimal | None = None
+    currency: str | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(lot=self.lot, tick=self.tick)
 
 
 class Market(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -23,6 +43,24 @@ class Market(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     tick: Decimal
     benchmark: str
     fixture: bool = False
+    spellings: tuple[Rewrite, ...] = ()
+    # How each source that covers this market spells its symbols.
+    sources: dict[str, tuple[Rewrite, ...]] = {}
+    # Names of the hundredth of the currency, where the exchange quotes in that.
+    quoted_in: tuple[str, ...] = ()
+    # How long after its close a free source's bar may still change.
+    final_after_min: int = 30
+    symbols: dict[str, Listing] = {}
+
+    def __post_init__(self) -> None:
+        require_positive(lot=self.lot, tick=self.tick)
+        try:
+            ZoneInfo(self.zone)
+            re.compile(self.pattern)
+            for pattern, template in (*self.spellings, *(each for rules in self.sources.values() for each in rules)):
+                template.format(*[""] * re.compile(pattern).groups)
+        except (ZoneInfoNotFoundError, re.error, LookupError) as error:
+            raise ValueError(f"a zone, pattern or spelling is wrong: {error}") from None
 
     @property
     def tz(self) -> ZoneInfo:
@@ -37,30 +75,70 @@ class Market(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def end_of(self, day: date) -> datetime:
         return datetime.combine(day, time.max, self.tz).astimezone(UTC)
 
+    def spelled_for(self, source: str, symbol: str) -> str:
+        return _rewritten(symbol, self.sources[source])
+
 
 @cache
+def built_in() -> dict[str, Market]:
+    return msgspec.convert(_declared(), dict[str, Market])
+
+
 def markets() -> dict[str, Market]:
-    return msgspec.toml.decode((files("tradetape.market") / "markets.toml").read_bytes(), type=dict[str, Market])
+    """The user's own markets come first, so that they can claim a symbol."""
+    path = settings.config_file("markets.toml")
+    return _with_users(path, path.stat().st_mtime_ns) if path else built_in()
 
 
 def market_of(instrument: Instrument) -> Market:
-    return markets()[instrument.market]
+    if market := markets().get(instrument.market):
+        return market
+    raise BadInput("unknown_market", f"The market {instrument.market} is not declared; put it back in markets.toml.")
 
 
 def resolve(spelling: str) -> Instrument:
-    symbol = spelling.strip().upper()
-    for code, market in markets().items():
-        if re.fullmatch(market.pattern, symbol):
+    """The one instrument that a symbol names, however it is spelled."""
+    typed = spelling.strip().upper()
+    for code, market in markets().items() if len(typed) <= MAX_SYMBOL_CHARS else ():
+        symbol = _rewritten(typed, market.spellings)
+        if found := re.fullmatch(market.pattern, symbol, re.ASCII):
+            own = market.symbols.get(symbol, Listing())
             return Instrument(
                 symbol=symbol,
                 market=code,
-                currency=market.currency,
-                lot=market.lot,
-                tick=market.tick,
+                currency=own.currency or found.groupdict().get("currency") or market.currency,
+                lot=own.lot or market.lot,
+                tick=own.tick or market.tick,
                 fixture=market.fixture,
             )
-    message = f"{spelling[:40]!r} is not a symbol of a supported market; use a US ticker such as AAPL."
-    raise BadInput("unknown_symbol", message)
+    remedy = "write it like AAPL, 0700.HK, 600519.SS, VOD.L or BTC-USDT, or add its market to markets.toml"
+    raise BadInput("unknown_symbol", f"{spelling[:40]!r} is not a symbol of a supported market; {remedy}.")
+
+
+def _rewritten(symbol: str, rules: tuple[Rewrite, ...]) -> str:
+    for pattern, template in rules:
+        if found := re.fullmatch(pattern, symbol, re.ASCII):
+            return template.format(*found.groups(""))
+    return symbol
+
+
+def _declared() -> dict[str, dict[str, Any]]:
+    content = (files("tradetape.market") / "markets.toml").read_bytes()
+    return msgspec.toml.decode(content, type=dict[str, dict[str, Any]])
+
+
+@lru_cache(maxsize=1)
+def _with_users(path: Path, _revision: int) -> dict[str, Market]:
+    ours = _declared()
+    try:
+        theirs = msgspec.toml.decode(path.read_text("utf-8-sig"), type=dict[str, dict[str, Any]])
+        merged = {code: fields for code, fields in theirs.items() if code not in ours}
+        for code, fields in ours.items():
+            changes = theirs.get(code, {})
+            merged[code] = fields | changes | {"symbols": fields.get("symbols", {}) | changes.get("symbols", {})}
+        return msgspec.convert(merged, dict[str, Market])
+    except (msgspec.MsgspecError, ValueError, TypeError) as error:
+        raise BadInput("bad_markets", f"{path.name} cannot be used ({error}); mend or remove it.") from None
 
 
 def parse_day(text: str) -> date:
@@ -84,4 +162,5 @@ def parse_instant(text: str, market: Market) -> datetime:
     if instant is None or instant.tzinfo is None:
         message = f"{text[:40]!r} is not a time with a zone; write it as 2025-04-08T16:00-04:00."
         raise BadInput("bad_time", message)
+    parse_day(str(instant.date()))
     return instant

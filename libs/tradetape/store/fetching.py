@@ -3,17 +3,40 @@
 from contextlib import aclosing
 from datetime import datetime
 
+import msgspec
+
 from tradetape.events import Draft, derive_id
-from tradetape.events.data import DataRequested, DataResolved, Need, Supply, fetch_stream
+from tradetape.events.data import DataFetched, DataRequested, DataResolved, Need, Supply, coverage_stream, fetch_stream
+from tradetape.events.market import Kind
 from tradetape.store.database import Store
+from tradetape.store.log import Log
+
+_FETCHED = msgspec.json.Decoder(DataFetched)
 
 
 async def request_data(store: Store, request_id: str, as_of: datetime, needs: tuple[Need, ...]) -> tuple[Supply, ...]:
     """Asking again with the same id waits for the first request's answer."""
-    request = DataRequested(as_of=as_of, needs=needs)
+    await ask(store, request_id, DataRequested(as_of=as_of, needs=needs))
+    return await answer(store, request_id)
+
+
+async def ask(store: Store, request_id: str, request: DataRequested) -> None:
     await store.append_once(
         Draft(fetch_stream(request_id), request, derive_id(request_id, request.TYPE), correlation_id=request_id)
     )
+
+
+async def answer(store: Store, request_id: str) -> tuple[Supply, ...]:
     async with aclosing(store.follow(correlation_id=request_id)) as events:
         answers = (each async for each in events if each.type == DataResolved.TYPE)
         return (await anext(answers)).decode_as(DataResolved).supplies
+
+
+async def fetched(log: Log, symbol: str, kind: Kind, since: datetime) -> list[tuple[DataFetched, datetime]]:
+    """What sources have answered since an instant, and when. The tape itself is the memory."""
+    rows = await log.sql.fetch(
+        "select body, recorded_at from events where stream = $1 and recorded_at >= $2",
+        coverage_stream(symbol, kind),
+        since,
+    )
+    return [(_FETCHED.decode(row[0]), row[1]) for row in rows]

@@ -1,74 +1,142 @@
-"""The market table. Every read goes through `known`, which holds the promise of no future."""
+"""The market table. Every read of data goes through `_AS_OF`, which holds the promise of no future."""
 
-from collections import Counter
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple, cast
 
 import msgspec
 
 from tradetape.events import Blob, Draft
-from tradetape.events.data import DataIngested, market_stream
+from tradetape.events.data import DataIngested, Need, market_stream
 from tradetape.events.envelope import canonical
-from tradetape.events.market import Bar, Datum, Kind, identify
+from tradetape.events.market import DAILY, NEVER, Bar, Datum, Interval, Kind, Undated, identify
 from tradetape.store.log import Log
 from tradetape.wire.data import Coverage
 
 BEGINNING = datetime(1800, 1, 1, tzinfo=UTC)
+# Later than any date, and earlier than the undated.
+END = NEVER - timedelta(days=1)
 _ANY_POSITION = 2**63 - 1
 _DATUM = msgspec.json.Decoder(Datum)
 
+_AS_OF = """
+    select wanted.symbol, latest.body
+    from unnest($1::text[], $2::text[], $3::timestamptz[]) with ordinality wanted (symbol, kind, since, number),
+    lateral (
+        select distinct on (key) key, known_at, body from market_data
+        where symbol = wanted.symbol and kind = wanted.kind
+            and known_at > wanted.since and known_at <= $4 and position <= $5
+        order by key, known_at desc, position desc
+    ) latest
+    order by wanted.number, latest.known_at, latest.key collate "C"
+"""
+
+
+class Tally(NamedTuple):
+    """Whether a need's window holds anything, and how many items lie beyond its instant or have no date."""
+
+    has_data: bool
+    withheld: int
+
 
 async def known(
-    log: Log, symbol: str, kind: Kind, as_of: datetime, *, since: datetime = BEGINNING, position: int | None = None
+    log: Log,
+    symbol: str,
+    kind: Kind,
+    as_of: datetime,
+    *,
+    since: datetime = BEGINNING,
+    position: int | None = None,
+    interval: Interval = DAILY,
 ) -> list[Datum]:
     """The latest revision of each datum known after `since` and by `as_of`, oldest first.
 
     With a `position`, whatever was ingested later is left out too, so the answer never changes.
     """
-    rows = await log.sql.fetch(
-        """
-        select body from (
-            select distinct on (key) key, known_at, body from market_data
-            where symbol = $1 and kind = $2 and known_at <= $3 and known_at > $4 and position <= $5
-            order by key, known_at desc, position desc
-        ) latest order by known_at, key collate "C"
-        """,
-        symbol,
-        kind,
-        as_of,
-        since,
-        _ANY_POSITION if position is None else position,
-    )
-    return [_DATUM.decode(row[0]) for row in rows]
+    return (await _read(log, [symbol], [_shelf(kind, interval)], [since], as_of, position))[symbol]
 
 
-async def bars(log: Log, symbol: str, as_of: datetime, since: datetime) -> list[Bar]:
-    return [bar for bar in await known(log, symbol, "bars", as_of, since=since) if isinstance(bar, Bar)]
+async def needed(
+    log: Log, needs: Iterable[Need], as_of: datetime, *, position: int | None = None
+) -> dict[str, list[Datum]]:
+    """`known` for several needs in one round trip, by symbol."""
+    return dict(await _read(log, *_windows(needs, as_of), as_of, position))
+
+
+async def bars(log: Log, symbol: str, as_of: datetime, since: datetime, interval: Interval = DAILY) -> list[Bar]:
+    data = await known(log, symbol, "bars", as_of, since=since, interval=interval)
+    return [bar for bar in data if isinstance(bar, Bar)]
 
 
 async def span(log: Log, symbol: str, kind: Kind) -> tuple[datetime, datetime] | None:
     """When the first and the last datum became known, or None if there is none."""
-    query = "select min(known_at), max(known_at) from market_data where symbol = $1 and kind = $2"
-    ((first, last),) = await log.sql.fetch(query, symbol, kind)
+    query = "select min(known_at), max(known_at) from market_data where symbol = $1 and kind = $2 and known_at <= $3"
+    ((first, last),) = await log.sql.fetch(query, symbol, kind, END)
     return (first, last) if first else None
 
 
-async def coverage(log: Log) -> list[Coverage]:
+async def closes(log: Log, symbol: str, interval: Interval, since: datetime, through: datetime) -> set[datetime]:
+    """When the stored bars of a span closed."""
+    query = """
+        select array_agg(known_at) from market_data
+        where symbol = $1 and kind = $2 and known_at > $3 and known_at <= $4
+    """
+    return set(await log.sql.fetchval(query, symbol, _shelf("bars", interval), since, through) or ())
+
+
+async def tally(log: Log, needs: Iterable[Need], as_of: datetime) -> list[Tally]:
     rows = await log.sql.fetch(
         """
-        select symbol, kind, count(distinct key), min(known_at), max(known_at) from market_data
-        where kind <> 'profile' group by symbol, kind order by symbol, kind
-        """
+        select
+            exists(select from market_data where symbol = w.symbol and kind = w.kind
+                and known_at > w.since and known_at <= $4),
+            (select count(*) from market_data where symbol = w.symbol and kind = w.kind and known_at > $4)
+        from unnest($1::text[], $2::text[], $3::timestamptz[]) with ordinality w (symbol, kind, since, number)
+        order by w.number
+        """,
+        *_windows(needs, as_of),
+        as_of,
     )
-    return [Coverage(symbol=row[0], kind=row[1], count=row[2], first=row[3], last=row[4]) for row in rows]
+    return [Tally(*row) for row in rows]
 
 
-def distinct(data: Sequence[Datum]) -> dict[tuple[Kind, str, datetime], Datum]:
-    return {(*identify(datum), datum.known_at): datum for datum in data}
+async def coverage(log: Log, symbol: str | None = None) -> list[Coverage]:
+    rows = await log.sql.fetch(
+        """
+        select symbol, kind, count(distinct key) filter (where known_at <= $1),
+            min(known_at) filter (where known_at <= $1), max(known_at) filter (where known_at <= $1),
+            count(*) filter (where known_at > $1)
+        from market_data where kind <> 'profile' and ($2::text is null or symbol = $2)
+        group by symbol, kind order by symbol, kind
+        """,
+        END,
+        symbol,
+    )
+    found = []
+    for name, shelf, count, first, last, undated in rows:
+        kind, _, interval = shelf.partition(":")
+        interval = cast(Interval, interval or DAILY) if kind == "bars" else None
+        found.append(
+            Coverage(symbol=name, kind=kind, interval=interval, count=count, first=first, last=last, undated=undated)
+        )
+    return found
 
 
-async def unseen(log: Log, symbol: str, data: Sequence[Datum]) -> list[Datum]:
-    """The part of `data` that is not stored as it is, so that ingesting twice changes nothing."""
+def distinct(data: Iterable[Datum]) -> dict[tuple[str, str, datetime], Datum]:
+    return {_identity(datum): datum for datum in data}
+
+
+def counts(data: Iterable[Datum]) -> Counter[Kind]:
+    return Counter(identify(datum)[0] for datum in data if not isinstance(datum, Undated))
+
+
+async def unseen(log: Log, symbol: str, data: Sequence[Datum], *, revise: bool = True) -> list[Datum]:
+    """The part of `data` that is not stored as it is, so that ingesting twice changes nothing.
+
+    Without `revise`, what is stored for the same instant stands. A bar that was built from finer ones always
+    gives way to a source's own, and never displaces one.
+    """
     offered = distinct(data)
     if not offered:
         return []
@@ -78,11 +146,18 @@ async def unseen(log: Log, symbol: str, data: Sequence[Datum]) -> list[Datum]:
         where symbol = $1 and kind = any($2) and known_at >= $3 order by position
         """,
         symbol,
-        list({kind for kind, _, _ in offered}),
+        list({shelf for shelf, _, _ in offered}),
         min(datum.known_at for datum in data),
     )
-    stored = {(row[0], row[1], row[2]): _DATUM.decode(row[3]) for row in rows}
-    return [datum for identity, datum in offered.items() if stored.get(identity) != datum]
+    stored = {(row[0], row[1], row[2]): row[3] for row in rows}
+
+    def is_new(datum: Datum, body: str | None) -> bool:
+        if body is None:
+            return True
+        before = _DATUM.decode(body)
+        return before != datum and (_is_built(before) or (revise and not _is_built(datum)))
+
+    return [datum for identity, datum in offered.items() if is_new(datum, stored.get(identity))]
 
 
 async def ingest(
@@ -92,9 +167,10 @@ async def ingest(
     drafts = []
     for symbol, items in data.items():
         blob = Blob.of(items)
-        counts = Counter(identify(datum)[0] for datum in items)
-        fact = DataIngested(symbol=symbol, source=source, counts=dict(counts), data=blob.ref)
+        fact = DataIngested(symbol=symbol, source=source, counts=dict(counts(items)), data=blob.ref)
         drafts.append(Draft(market_stream(symbol), fact, correlation_id=correlation_id, blobs=(blob,)))
+    if not drafts and not also:
+        return
     first = await log.append(*drafts, *also) - len(also) - len(drafts) + 1
     for position, (symbol, items) in enumerate(data.items(), start=first):
         await insert(log, symbol, items, position)
@@ -103,6 +179,38 @@ async def ingest(
 async def insert(log: Log, symbol: str, data: Sequence[Datum], position: int) -> None:
     rows = []
     for datum in data:
-        kind, key = identify(datum)
-        rows.append((symbol, kind, datum.known_at, key, position, canonical(datum).decode()))
+        shelf, key, known_at = _identity(datum)
+        rows.append((symbol, shelf, known_at, key, position, canonical(datum).decode()))
     await log.sql.copy_records_to_table("market_data", records=rows)
+
+
+async def _read(
+    log: Log, symbols: list[str], shelves: list[str], starts: list[datetime], as_of: datetime, position: int | None
+) -> defaultdict[str, list[Datum]]:
+    pinned = _ANY_POSITION if position is None else position
+    data: defaultdict[str, list[Datum]] = defaultdict(list)
+    for symbol, body in await log.sql.fetch(_AS_OF, symbols, shelves, starts, min(as_of, END), pinned):
+        data[symbol].append(_DATUM.decode(body))
+    return data
+
+
+def _windows(needs: Iterable[Need], as_of: datetime) -> tuple[list[str], list[str], list[datetime]]:
+    wanted = list(needs)
+    return (
+        [need.symbol for need in wanted],
+        [_shelf(need.kind, need.interval) for need in wanted],
+        [as_of - timedelta(days=need.days) for need in wanted],
+    )
+
+
+def _identity(datum: Datum) -> tuple[str, str, datetime]:
+    kind, key = identify(datum)
+    return _shelf(kind, datum.interval if isinstance(datum, Bar) else DAILY), key, datum.known_at
+
+
+def _shelf(kind: Kind, interval: str) -> str:
+    return f"bars:{interval}" if kind == "bars" and interval != DAILY else kind
+
+
+def _is_built(datum: Datum) -> bool:
+    return isinstance(datum, Bar) and datum.built_from is not None

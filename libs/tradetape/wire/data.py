@@ -1,32 +1,111 @@
 """Commands and answers about market data."""
 
-from datetime import datetime
-from typing import Literal
+from datetime import date, datetime
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from tradetape.events.data import Withheld
-from tradetape.events.market import Kind
+from tradetape.events.data import Finding, Supply, Withheld
+from tradetape.events.market import DAILY, Interval, Kind
 from tradetape.events.values import Failure
 
 MAX_UPLOAD_BYTES = 256 * 1024 * 1024
+MAX_FETCH_SYMBOLS = 10
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".ods",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".js",
+    ".parquet",
+)
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2")
+# The files of a folder that are worth uploading.
+DATA_SUFFIXES = (*TABLE_SUFFIXES, *ARCHIVE_SUFFIXES, ".sha256", ".checksum")
+
+Status = Literal["running", "finished", "failed"]
 
 
 class ImportView(Struct, frozen=True, kw_only=True):
     import_id: str
-    status: Literal["running", "finished", "failed"]
+    status: Status
+    progress: str | None = None
     source: str | None = None
     symbols: int = 0
     added: dict[Kind, int] = {}
     unchanged: int = 0
     withheld: tuple[Withheld, ...] = ()
+    notes: tuple[str, ...] = ()
     error: Failure | None = None
 
 
+class AuditView(Struct, frozen=True, kw_only=True):
+    audit_id: str
+    status: Status
+    progress: str | None = None
+    symbols: int = 0
+    findings: tuple[Finding, ...] = ()
+    error: Failure | None = None
+
+
+class FetchCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Without kinds, all that a source can give. Without `start`, as far back as a run on `end` would read."""
+
+    symbols: Annotated[tuple[str, ...], Meta(min_length=1, max_length=MAX_FETCH_SYMBOLS)]
+    kinds: tuple[Kind, ...] = ()
+    interval: Interval = DAILY
+    start: str | None = None
+    end: str | None = None
+    source: Annotated[str, Meta(max_length=40)] | None = None
+    again: bool = False
+
+
+class FetchView(Struct, frozen=True, kw_only=True):
+    fetch_id: str
+    status: Status
+    progress: str | None = None
+    supplies: tuple[Supply, ...] = ()
+    added: dict[str, dict[Kind, int]] = {}
+
+
+class Gap(Struct, frozen=True, kw_only=True):
+    """Sessions in a row that lack one or more of their bars."""
+
+    first: date
+    last: date
+    sessions: int
+
+    def __str__(self) -> str:
+        return str(self.first) if self.sessions == 1 else f"{self.first} to {self.last}"
+
+
 class Coverage(Struct, frozen=True, kw_only=True):
+    """`first` and `last` are null where all that came was undated."""
+
     symbol: str
     kind: Kind
     count: int
-    first: datetime
-    last: datetime
+    first: datetime | None
+    last: datetime | None
     fixture: bool = False
+    interval: Interval | None = None
+    gaps: tuple[Gap, ...] = ()
+    undated: int = 0
+
+
+class SourceView(Struct, frozen=True, kw_only=True):
+    """What a source can do. `history` lists the kinds that it can give for a past date."""
+
+    name: str
+    state: Literal["READY", "UNAVAILABLE"]
+    cause: str | None
+    kinds: tuple[Kind, ...]
+    history: tuple[Kind, ...]
+    intervals: tuple[Interval, ...]
+    markets: tuple[str, ...]

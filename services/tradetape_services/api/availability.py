@@ -1,18 +1,20 @@
 """Whether there is a price to decide on, which is checked before a run exists."""
 
 import asyncio
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from tradetape.errors import BadInput, Unreachable
-from tradetape.events.data import Need
+from tradetape.events.data import DataRequested, Need, Supply
 from tradetape.events.instrument import Instrument
 from tradetape.market.calendars import calendar_of
 from tradetape.market.markets import market_of
-from tradetape.store import Store, market
-from tradetape.store.fetching import request_data
+from tradetape.store import Store, fetching, market
+from tradetape.store.consumer import catch_up
 from tradetape_services.api.common import new_id
 
 INGEST_WAIT_S = 10.0
+# A first fetch loads a vendor's client and makes several requests, perhaps behind others in its rate limit.
+FETCH_WAIT_S = 75.0
 
 
 async def require_price(store: Store, instrument: Instrument, as_of: datetime) -> None:
@@ -21,17 +23,37 @@ async def require_price(store: Store, instrument: Instrument, as_of: datetime) -
     session = calendar_of(home).last_closed(as_of)
     if await market.bars(store, symbol, as_of, session.opens_at):
         return
-    try:
-        async with asyncio.timeout(INGEST_WAIT_S):
-            days = (as_of - session.opens_at + timedelta(days=1)).days
-            await request_data(store, new_id(None), as_of, (Need(symbol=symbol, kind="bars", days=days),))
-    except TimeoutError:
-        raise Unreachable("ingest_unreachable", "Ingest does not answer; see `tradetape logs ingest`.") from None
+    final_at = session.closes_at + timedelta(minutes=home.final_after_min)
+    if datetime.now(UTC) < final_at:
+        wait = f"try again after {final_at.astimezone(home.tz):%H:%M} {home.zone}, or choose an earlier --date"
+        raise BadInput("no_data", f"The {home.name} has only just closed, and its prices are not final; {wait}.")
+    days = (as_of - session.opens_at + timedelta(days=1)).days
+    supply = await _fetch(store, as_of, Need(symbol=symbol, kind="bars", days=days))
     if await market.bars(store, symbol, as_of, session.opens_at):
         return
+    if supply.failed:
+        raise Unreachable(f"source_{supply.state}", f"{symbol} has no bar for {session.day}. {supply.cause}")
+    why = f" {supply.cause}" if supply.cause else ""
     if (stored := await market.span(store, symbol, "bars")) is None:
-        remedy = "check the spelling against `tradetape data list`, or add bars with `tradetape data import`"
-        raise BadInput("unknown_symbol", f"There are no prices for {symbol}; {remedy}.")
+        remedy = "check the spelling against `tradetape data list`" + ", or use `tradetape data import`" * (not why)
+        raise BadInput("unknown_symbol", f"There are no prices for {symbol}; {remedy}.{why}")
     first, last = (home.day_of(instant) for instant in stored)
-    remedy = f"choose another --date from {first} to {last}, or add bars with `tradetape data import`"
-    raise BadInput("no_data", f"{symbol} has no bar for the session of {session.day}; {remedy}.")
+    remedy = f"choose another --date from {first} to {last}" + ", or use `tradetape data import`" * (not why)
+    raise BadInput("no_data", f"{symbol} has no bar for the session of {session.day}; {remedy}.{why}")
+
+
+async def _fetch(store: Store, as_of: datetime, need: Need) -> Supply:
+    request_id = new_id(None)
+    await fetching.ask(store, request_id, DataRequested(as_of=as_of, needs=(need,)))
+    try:
+        # Ingest takes a request up at once, so its absence shows long before a slow vendor would.
+        await catch_up(store, "ingest", INGEST_WAIT_S)
+        async with asyncio.timeout(FETCH_WAIT_S):
+            return (await fetching.answer(store, request_id))[0]
+    except Unreachable:
+        raise Unreachable("ingest_unreachable", "Ingest does not answer; see `tradetape logs ingest`.") from None
+    except TimeoutError:
+        message = (
+            f"The prices of {need.symbol} are still being fetched; wait with `tradetape data fetch {need.symbol}`."
+        )
+        raise Unreachable("fetch_pending", message) from None

@@ -1,89 +1,110 @@
-"""Routes for market data. Files are uploaded; the server never opens a client's path."""
+"""Routes that read market data. They use the query and the briefs that runs use, and fetch nothing."""
 
-import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
-from litestar import get, post
+from litestar import get
 from litestar.params import QueryParameter
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from tradetape.errors import NotFound
-from tradetape.events import Draft, derive_id
-from tradetape.events.data import ImportFailed, ImportFinished, ImportRequested, import_stream
-from tradetape.events.market import Datum, Kind
+from tradetape.errors import BadInput, NotFound
+from tradetape.events.instrument import Instrument
+from tradetape.events.market import DAILY, MACRO, Datum, Interval, Kind
+from tradetape.market import bars
+from tradetape.market.calendars import calendar_of
 from tradetape.market.markets import market_of, parse_instant, resolve
-from tradetape.store import DuplicateEvent, Store, market, uploads
-from tradetape.web import AnyRequest
-from tradetape.wire.data import MAX_UPLOAD_BYTES, Coverage, ImportView
-from tradetape_services.api.common import Id, IdempotencyKey, Services, new_id
+from tradetape.market.snapshots import snapshot_of
+from tradetape.store import Store, market
+from tradetape.strategies import loading
+from tradetape.strategies.briefs import Snapshot, render
+from tradetape.strategies.briefs.valuing import valuation
+from tradetape.strategies.needs import needs_of
+from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.valuation import Valuation
+from tradetape.wire.data import Coverage, SourceView
+from tradetape_services.api import ingesting
+from tradetape_services.api.common import Services
 
-IMPORT_WAIT_S = 10.0
+INGEST_WAIT_S = 10.0
 
-
-@post("/imports", status_code=202, request_max_body_size=MAX_UPLOAD_BYTES)
-async def start_import(
-    service: Services,
-    request: AnyRequest,
-    name: Annotated[str, QueryParameter(max_length=200)] = "upload",
-    key: IdempotencyKey = None,
-) -> ImportView:
-    """Upload an archive as the request's body, for ingest to import."""
-    import_id, upload = new_id(key, "import"), await request.body()
-    requested = ImportRequested(import_id=import_id, name=name, size=len(upload))
-    draft = Draft(import_stream(import_id), requested, derive_id(import_id, "requested"), correlation_id=import_id)
-    with suppress(DuplicateEvent):
-        async with service.store.transaction() as log:
-            await uploads.put(log, import_id, upload)
-            await log.append(draft)
-    return await _view(service.store, import_id)
-
-
-@get("/imports/{import_id:str}")
-async def read_import(service: Services, import_id: Id, wait: Annotated[bool, QueryParameter()] = False) -> ImportView:
-    """Read an import's outcome. With `wait`, hold the answer for some seconds while it is running."""
-    deadline = asyncio.get_running_loop().time() + IMPORT_WAIT_S
-    with service.store.watch(import_id) as watch:
-        while (view := await _view(service.store, import_id)).status == "running" and wait:
-            if asyncio.get_running_loop().time() > deadline:
-                # Raises if nobody is there to do the work, so that a client does not wait for ever.
-                await service.bus.ask("ingest", "ping", None, int, IMPORT_WAIT_S)
-                break
-            await watch.changed()
-    return view
+Spelling = Annotated[str, QueryParameter()]
+AsOf = Annotated[str | None, QueryParameter(description="A date, or a time with its zone.")]
 
 
 @get("/data")
-async def list_data(service: Services) -> list[Coverage]:
-    """List what is stored, by symbol and kind."""
-    return [replace(row, fixture=resolve(row.symbol).fixture) for row in await market.coverage(service.store)]
+async def list_data(service: Services, symbol: Annotated[str | None, QueryParameter()] = None) -> list[Coverage]:
+    """List what is stored, by symbol and kind, with the gaps in bars."""
+    rows = await market.coverage(service.store, resolve(symbol).symbol if symbol else None)
+    return [await _described(service.store, row) for row in rows]
+
+
+@get("/data/sources")
+async def list_sources(service: Services) -> list[SourceView]:
+    """List what each source can do, and whether it can be asked now."""
+    return await service.bus.ask("ingest", "sources", None, list[SourceView], INGEST_WAIT_S)
+
+
+@get("/data/instrument")
+async def read_instrument(symbol: Spelling) -> Instrument:
+    """Resolve any spelling of a symbol."""
+    return resolve(symbol)
 
 
 @get("/data/known")
 async def read_data(
     service: Services,
-    symbol: Annotated[str, QueryParameter()],
+    symbol: Spelling,
     kind: Annotated[Kind, QueryParameter()],
-    as_of: Annotated[str | None, QueryParameter(description="A date, or a time with its zone.")] = None,
+    as_of: AsOf = None,
+    interval: Annotated[Interval, QueryParameter()] = DAILY,
 ) -> list[Datum]:
-    """Read what was knowable at an instant."""
-    instrument, now = resolve(symbol), datetime.now(UTC)
-    instant = min(parse_instant(as_of, market_of(instrument)), now) if as_of else now
-    return await market.known(service.store, instrument.symbol, kind, instant)
+    """Read what was knowable at an instant. Macro series are the same for every symbol."""
+    instrument = resolve(symbol)
+    name = MACRO if kind == "macro" else instrument.symbol
+    return await market.known(service.store, name, kind, _instant(instrument, as_of), interval=interval)
 
 
-async def _view(store: Store, import_id: str) -> ImportView:
-    history = await store.stream(import_stream(import_id)) if import_id.isalnum() else []
-    if not history:
-        raise NotFound("unknown_import", f"There is no import {import_id!r}.")
-    match fact := history[-1].decode():
-        case ImportFinished():
-            return ImportView(status="finished", **asdict(fact))
-        case ImportFailed():
-            return ImportView(import_id=import_id, status="failed", error=fact.failure)
-        case _:
-            return ImportView(import_id=import_id, status="running")
+@get("/data/briefs")
+async def read_briefs(
+    service: Services, symbol: Spelling, as_of: AsOf = None, strategy: Annotated[str, QueryParameter()] = "committee"
+) -> list[Brief]:
+    """Render a preset's briefs as its agents would read them at an instant."""
+    instrument = resolve(symbol)
+    instant, blocks = _instant(instrument, as_of), loading.parse(loading.preset_text(strategy)).blocks.values()
+    queries = [BriefBlock(brief="identity"), *(block for block in blocks if isinstance(block, BriefBlock))]
+    return [render(query, await _snapshot(service.store, instrument, instant, query)) for query in queries]
 
 
-ROUTES = (start_import, read_import, list_data, read_data)
+@get("/data/valuation")
+async def read_valuation(service: Services, symbol: Spelling, as_of: AsOf = None) -> Valuation:
+    """Compute valuation from the last close and the filings known at an instant."""
+    instrument = resolve(symbol)
+    query = BriefBlock(brief="fundamentals")
+    if found := valuation(await _snapshot(service.store, instrument, _instant(instrument, as_of), query)):
+        return found
+    raise NotFound("no_data", f"{instrument.symbol} has no price in the year before; see `tradetape data list`.")
+
+
+def _instant(instrument: Instrument, as_of: str | None) -> datetime:
+    now = datetime.now(UTC)
+    return min(parse_instant(as_of, market_of(instrument)), now) if as_of else now
+
+
+async def _snapshot(store: Store, instrument: Instrument, as_of: datetime, query: BriefBlock) -> Snapshot:
+    needs = needs_of(query, instrument.symbol, market_of(instrument).benchmark)
+    return snapshot_of(instrument, as_of, await market.needed(store, needs, as_of))
+
+
+async def _described(store: Store, row: Coverage) -> Coverage:
+    # Macro series have no market, and neither has a symbol whose market the user has removed.
+    with suppress(BadInput):
+        instrument = resolve(row.symbol)
+        row = replace(row, fixture=instrument.fixture)
+        if row.interval:
+            closes = await market.closes(store, row.symbol, row.interval, market.BEGINNING, market.END)
+            row = replace(row, gaps=tuple(bars.gaps(calendar_of(market_of(instrument)), row.interval, closes)))
+    return row
+
+
+ROUTES = (*ingesting.ROUTES, list_data, list_sources, read_instrument, read_data, read_briefs, read_valuation)

@@ -1,127 +1,277 @@
 """`tradetape data`."""
 
-import io
-import sys
-import tarfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import msgspec
-from cyclopts import App
+from cyclopts import App, Parameter
 
-from tradetape.errors import BadInput, Problem, TooLarge
-from tradetape.events.market import Kind
-from tradetape.market.markets import resolve
-from tradetape.wire.data import MAX_UPLOAD_BYTES, ImportView
+from tradetape.client import Client
+from tradetape.errors import BadInput, Problem
+from tradetape.events.data import FileOptions, Supply
+from tradetape.events.market import DAILY, Bar, Dividend, Interval, Kind, Split
+from tradetape.events.values import Failure
+from tradetape.wire.data import MAX_FETCH_SYMBOLS, Coverage, FetchCommand, ImportView
 from tradetape_services.cli.connect import connect
-from tradetape_services.cli.output import Json, labelled, say, show, show_json, show_table
+from tradetape_services.cli.output import Json, Limit, labelled, say, show, show_json, show_table
+from tradetape_services.cli.uploading import progress, upload_of
 
 app = App(name="data")
 
-# Nothing else in a folder is data, and a stray key file must not be uploaded.
-_DATA_SUFFIXES = (".parquet", ".sha256", ".json")
+SHOWN_GAPS = 2
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Settling:
+    """What a file leaves open.
+
+    Args:
+        symbol: What the file is about, where neither a column nor its name says so. For macro, the series.
+        kind: What the file holds, where its columns leave that open.
+        interval: The length of its bars, where their spacing does not show it.
+        dates: How to read 01/02/2024.
+        decimal: How to read 1.234 and 1,234.
+        zone: The time zone of times that name none, such as America/New_York or UTC.
+        stamped: Whether an intraday bar's time is its open, as is usual, or its close.
+        currency: The unit of its prices. London's are taken for pence unless this is GBP.
+        encoding: Its text encoding, if not UTF-8.
+    """
+
+    symbol: str | None = None
+    kind: Kind | None = None
+    interval: Interval | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    zone: str | None = None
+    stamped: Literal["open", "close"] | None = None
+    currency: str | None = None
+    encoding: str | None = None
+
+
+_UNSETTLED = Settling()
 
 
 @app.command(name="import")
-def import_data(path: Path, *, json: Json = False) -> None:
-    """Import StockBench's archive or its storage folder: all of it, or nothing.
+def import_data(path: Path, *, options: Settling = _UNSETTLED, json: Json = False) -> None:
+    """Import bars, statements, news, posts, corporate actions or macro series: all of it, or nothing.
 
     Args:
-        path: A tar or zip archive, or a folder.
+        path: A CSV, Excel, JSON lines or Parquet file, or a folder or archive of them, such as StockBench's.
     """
-    try:
-        content = _pack(path) if path.is_dir() else _read(path)
-    except OSError as error:
-        raise BadInput("bad_path", f"{error.filename} cannot be read ({error.strerror}); check the path.") from None
-    with connect() as api, _busy(f"Importing {path}"):
-        view = api.import_data(path.resolve().name[:200], content)
-    if view.error:
-        raise (Problem if view.error.code == "internal_error" else BadInput)(view.error.code, view.error.message)
+    name, content = upload_of(path)
+    with connect() as api, progress(f"Importing {path}") as report:
+        view = api.import_data(name, content, FileOptions(**asdict(options)), report)
+    _raise(view.error, " Nothing was imported.")
     if json:
         show_json(view)
     else:
         _show_import(view)
 
 
-@app.command(name="list")
-def list_data(*, json: Json = False) -> None:
-    """List what is stored, by symbol and kind."""
+@app.command(name="audit")
+def audit_data(path: Path | None = None, *, options: Settling = _UNSETTLED, json: Json = False) -> int:
+    """Find missing days, impossible bars, unadjusted splits, shifted times and values that hold the future.
+
+    Args:
+        path: A file, folder or archive to check without importing it. Default: the store.
+    """
+    name, content = upload_of(path) if path else (None, b"")
+    with connect() as api, progress(f"Checking {path or 'the store'}") as report:
+        view = api.audit_data(name, content, FileOptions(**asdict(options)), report)
+    _raise(view.error)
+    findings = sorted(view.findings, key=lambda each: (each.code, each.symbol or ""))
+    if json:
+        for finding in findings:
+            show_json(finding)
+    elif findings:
+        show_table(["code", "symbol", "message"], [[each.code, each.symbol, each.message] for each in findings])
+    say(f"Checked {_counted(view.symbols, 'symbol')}: {_counted(len(findings), 'finding')}.")
+    return 1 if findings else 0
+
+
+@app.command(name="fetch")
+def fetch_data(
+    *symbols: str,
+    kind: list[Kind] | None = None,
+    interval: Interval = DAILY,
+    start: Annotated[str | None, Parameter(name="--from")] = None,
+    end: Annotated[str | None, Parameter(name="--to")] = None,
+    source: str | None = None,
+    again: bool = False,
+    json: Json = False,
+) -> int:
+    """Fetch what the store lacks. A run does this by itself.
+
+    Args:
+        kind: Only this kind; may be repeated. Default: all that a committee run would read.
+        interval: The length of the bars.
+        start: The first date. Default: as far back as a run reads.
+        end: The last date. Default: now.
+        source: Ask only this source.
+        again: Ask even for what is stored, or was answered with nothing. A change is kept as a revision.
+    """
+    names = [name for each in symbols for name in each.split(",") if name]
+    if not names:
+        raise BadInput("bad_usage", "Name at least one symbol, as in `tradetape data fetch NVDA`.")
+    rows: dict[tuple[str, Kind], tuple[Supply, int]] = {}
+    with connect() as api, progress("Fetching") as report:
+        for first in range(0, len(names), MAX_FETCH_SYMBOLS):
+            some, kinds = tuple(names[first : first + MAX_FETCH_SYMBOLS]), tuple(kind or ())
+            command = FetchCommand(
+                symbols=some, kinds=kinds, interval=interval, start=start, end=end, source=source, again=again
+            )
+            view = api.fetch_data(command, report)
+            for each in view.supplies:
+                rows.setdefault((each.symbol, each.kind), (each, view.added.get(each.symbol, {}).get(each.kind, 0)))
+    shown = sorted(rows.values(), key=lambda row: row[0].symbol)
+    if json:
+        for each, added in shown:
+            show_json(msgspec.structs.asdict(each) | {"added": added})
+    else:
+        table = [[each.symbol, each.kind, each.state, added, each.cause] for each, added in shown]
+        show_table(["symbol", "kind", "state", "added", "cause"], table)
+    # A source that the user has not set up is no failure, unless its kind was asked for.
+    return int(any(each.failed or (each.cause and each.kind in (kind or ["bars"])) for each, _ in shown))
+
+
+@app.command(name="sources")
+def list_sources(*, json: Json = False) -> None:
+    """List what each source can give, and whether it can be asked."""
     with connect() as api:
-        rows = api.coverage()
+        rows = api.sources()
+    if json:
+        for row in rows:
+            show_json(row)
+        return
+    table = [
+        [
+            row.name,
+            row.state,
+            ", ".join(kind + " (now only)" * (kind not in row.history) for kind in row.kinds),
+            " ".join(row.intervals) or None,
+            " ".join(row.markets) or None,
+            row.cause,
+        ]
+        for row in rows
+    ]
+    show_table(["source", "state", "kinds", "intervals", "markets", "cause"], table)
+
+
+@app.command(name="list")
+def list_data(symbol: str | None = None, *, json: Json = False) -> None:
+    """List what is stored, by symbol and kind, with the gaps in its bars."""
+    with connect() as api:
+        rows = api.coverage(symbol)
     if json:
         for row in rows:
             show_json(row)
         return
     show_table(
-        ["symbol", "kind", "count", "first known", "last known"],
-        [[labelled(r.symbol, r.fixture), r.kind, r.count, r.first.date(), r.last.date()] for r in rows],
-        "No data; `tradetape data import PATH` adds some.",
+        ["symbol", "kind", "count", "first known", "last known", "gaps"],
+        [
+            [
+                labelled(row.symbol, row.fixture),
+                f"{row.kind} {row.interval or ''}",
+                f"{row.count}" + f" (+{row.undated} undated)" * bool(row.undated),
+                *(instant.date() if instant else None for instant in (row.first, row.last)),
+                _gaps(row),
+            ]
+            for row in rows
+        ],
+        "No data; `tradetape data fetch SYMBOL` or `tradetape data import PATH` adds some.",
     )
 
 
 @app.command(name="show")
-def show_data(symbol: str, *, kind: Kind = "bars", as_of: str | None = None, json: Json = False) -> None:
-    """Print what an agent could read at an instant.
+def show_data(
+    symbol: str,
+    *,
+    kind: Kind | Literal["valuation", "briefs"] = "bars",
+    as_of: str | None = None,
+    interval: Interval = DAILY,
+    strategy: str = "committee",
+    limit: Limit = None,
+    json: Json = False,
+) -> None:
+    """Print what an agent could read at an instant. Nothing is fetched.
 
     Args:
+        kind: A kind of stored data, the valuation computed from it, or the briefs that go into prompts.
         as_of: A date, meaning its end in the symbol's market, or a time with its zone. Default: now.
+        interval: The length of the bars.
+        strategy: The preset whose briefs to print.
     """
-    instrument = resolve(symbol)
     with connect() as api:
-        data = api.data(symbol, kind, as_of)
-    rows = [msgspec.to_builtins(datum) for datum in data]
+        instrument = api.instrument(symbol)
+        if kind == "briefs":
+            rows = msgspec.to_builtins(api.briefs(symbol, as_of, strategy))
+        elif kind == "valuation":
+            rows = [msgspec.to_builtins(api.valuation(symbol, as_of))]
+        else:
+            rows = _rows(api, symbol, kind, as_of, interval)[-(limit or 0) :]
     if json:
         for row in rows:
             show_json(row | {"fixture": instrument.fixture})
         return
     if instrument.fixture:
         say(f"{instrument.symbol} is a fixture: all its data is generated.")
-    flat = [row | row.pop("values", {}) for row in rows]
-    hidden = ("id", "url", "summary", "opened_at", "values", "type" * (kind != "actions"))
+    if kind == "briefs":
+        show("\n\n".join(f"# {row['title']}\n\n{row['text']}" for row in rows))
+    elif kind == "valuation":
+        figures = {name: value for name, value in rows[0].items() if not isinstance(value, dict | tuple | list)}
+        show_table(["figure", "value"], [[name, "unavailable" if v is None else v] for name, v in figures.items()])
+    else:
+        nothing = f"No {kind} of {instrument.symbol} were known then; `tradetape data list` shows what is stored."
+        _show_rows(rows, kind, nothing)
+
+
+def _rows(api: Client, symbol: str, kind: Kind, as_of: str | None, interval: Interval) -> list[dict[str, Any]]:
+    data = api.data(symbol, kind, as_of, interval)
+    rows: list[dict[str, Any]] = msgspec.to_builtins(data)
+    if bars := [each for each in data if isinstance(each, Bar)]:
+        from tradetape.strategies.briefs.adjusting import adjusted
+
+        actions = api.data(symbol, "actions", as_of)
+        splits = [each for each in actions if isinstance(each, Split)]
+        series = adjusted(bars, splits, [each for each in actions if isinstance(each, Dividend)])
+        for row, close in zip(rows, series.close, strict=True):
+            row["adjusted_close"] = row["close"] if close == float(row["close"]) else f"{close:.8g}"
+    return rows
+
+
+def _show_rows(rows: Sequence[dict[str, Any]], kind: str, nothing: str) -> None:
+    flat = [row | row.get("values", {}) | ({"items": " ".join(row["items"])} if "items" in row else {}) for row in rows]
+    hidden = ("id", "url", "summary", "opened_at", "values", "kind", "type" * (kind != "actions"))
     columns = [name for name in dict.fromkeys(name for row in flat for name in row) if name not in hidden]
-    nothing = f"No {kind} of {instrument.symbol} were known then; `tradetape data list` shows what is stored."
     show_table(columns, [[row.get(name) for name in columns] for row in flat], nothing)
 
 
-def _read(path: Path) -> bytes:
-    _require_within_limit(path, path.stat().st_size)
-    return path.read_bytes()
+def _gaps(row: Coverage) -> str | None:
+    if not row.gaps:
+        return None
+    more = f" and {len(row.gaps) - SHOWN_GAPS} more" * (len(row.gaps) > SHOWN_GAPS)
+    sessions = _counted(sum(gap.sessions for gap in row.gaps), "session")
+    return f"{sessions}: {', '.join(map(str, row.gaps[:SHOWN_GAPS]))}{more}"
 
 
-def _pack(folder: Path) -> bytes:
-    files = [path for path in sorted(folder.rglob("*")) if path.suffix in _DATA_SUFFIXES and path.is_file()]
-    _require_within_limit(folder, sum(path.stat().st_size for path in files))
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1, dereference=True) as tar:
-        for path in files:
-            tar.add(path, f"{folder.resolve().name}/{path.relative_to(folder)}")
-    return packed.getvalue()
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _require_within_limit(path: Path, size: int) -> None:
-    if size > MAX_UPLOAD_BYTES:
-        limit = MAX_UPLOAD_BYTES // 1024**2
-        message = f"{path} is {size / 1024**2:,.0f} MiB and the limit is {limit}; import it in parts."
-        raise TooLarge("too_large", message)
-
-
-@contextmanager
-def _busy(doing: str) -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True).status(Text(doing)):
-        yield
+def _raise(failure: Failure | None, consequence: str = "") -> None:
+    if failure:
+        raise (Problem if failure.code == "internal_error" else BadInput)(failure.code, failure.message + consequence)
 
 
 def _show_import(view: ImportView) -> None:
     added = ", ".join(f"{count:,} {kind}" for kind, count in view.added.items() if kind != "profile")
-    show(f"Read {view.symbols} symbols from {view.source}. Added: {added or 'nothing'}.")
+    show(f"Read {_counted(view.symbols, 'symbol')} from {view.source}. Added: {added or 'nothing'}.")
     if view.unchanged:
         show(f"Already stored: {view.unchanged:,} items.")
     for each in view.withheld:
         show(f"Withheld: {each.count:,} {each.message}.")
+    for note in view.notes:
+        show(note)

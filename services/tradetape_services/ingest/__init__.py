@@ -2,17 +2,46 @@
 
 import asyncio
 
+from tradetape.events import Recorded
 from tradetape.events.data import DataRequested
-from tradetape.market import calendars
+from tradetape.market import calendars, sources
+from tradetape.market.markets import markets
 from tradetape.runtime import Service, persist
+from tradetape.store import Log, jobs
 from tradetape.store.consumer import reactor
-from tradetape_services.ingest.imports import import_uploads
-from tradetape_services.ingest.supply import supply
+from tradetape.wire.data import SourceView
+from tradetape_services.ingest.requests import answer_requests
+from tradetape_services.ingest.uploads import work_on_uploads
 
 
 async def serve(service: Service) -> None:
     calendars.warm_up()
-    # An import takes seconds, so it runs beside the consumer and never holds up a run.
+    await service.bus.answer("ingest", "sources", type(None), _sources)
+    # The consumer only queues. A fetch or an import takes seconds, and must hold up nothing else.
     await asyncio.gather(
-        service.consume(reactor("ingest", [DataRequested], supply)), persist(lambda: import_uploads(service.store))
+        service.consume(reactor("ingest", [DataRequested], _queue)),
+        persist(lambda: answer_requests(service.store)),
+        persist(lambda: work_on_uploads(service.store)),
     )
+
+
+async def _queue(log: Log, recorded: Recorded) -> None:
+    await jobs.put(log, "fetches", recorded.position, recorded.correlation_id or "")
+
+
+async def _sources(_: None) -> list[SourceView]:
+    views, chosen = [], sources.chosen()
+    for source in dict.fromkeys([*chosen, *sources.SOURCES]):
+        cause = source.obstacle() or (None if source in chosen else f"{sources.ORDER_VARIABLE} leaves it out")
+        views.append(
+            SourceView(
+                name=source.name,
+                state="UNAVAILABLE" if cause else "READY",
+                cause=cause,
+                kinds=source.kinds,
+                history=source.history,
+                intervals=source.intervals,
+                markets=tuple(code for code, market in markets().items() if source.name in market.sources),
+            )
+        )
+    return views

@@ -1,45 +1,151 @@
-"""Answering a request for data: fetch what a source can give, and name what none can."""
+"""Meeting a request's needs: fetch what a source can give, and name what none can.
 
-from datetime import datetime
+A supply's state and cause reach prompts, so they depend on nothing that is dated after the request's instant.
+"""
 
-from tradetape.events import Draft, Recorded, derive_id
-from tradetape.events.data import DataRequested, DataResolved, Need, Supply
-from tradetape.events.market import Datum, identify
-from tradetape.market import fixture
-from tradetape.market.calendars import calendar_of
-from tradetape.market.markets import markets
-from tradetape.store import Log, market
+import asyncio
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import structlog
+
+from tradetape.errors import Problem
+from tradetape.events import Recorded
+from tradetape.events.data import DataRequested, DataState, Need, Supply
+from tradetape.events.market import MACRO, Kind
+from tradetape.market import sources
+from tradetape.market.markets import built_in, market_of, resolve
+from tradetape.market.sources import Source
+from tradetape.store import UNAVAILABLE, Store, market
+from tradetape_services.ingest.fetching import Fetcher, SourceError
+from tradetape_services.ingest.lacking import Want, missing_bars
+from tradetape_services.ingest.progress import Report
+
+# A request whose instant is this close to when it was made is dated now.
+NOW = timedelta(minutes=5)
+# Each source has other items of these. For any other kind, one source's answer is enough.
+_POOLED: tuple[Kind, ...] = ("news", "social")
+_NOUNS: dict[Kind, str] = {"fundamentals": "Statements", "insiders": "Insider trades", "social": "Social posts"}
+
+log = structlog.get_logger()
 
 
-async def supply(log: Log, recorded: Recorded) -> None:
-    request = recorded.decode_as(DataRequested)
-    fetched = {
-        symbol: data
-        for symbol in dict.fromkeys(need.symbol for need in request.needs)
-        if (data := await _generate(log, symbol, recorded.recorded_at))
-    }
-    supplies = [await _state(log, need, fetched.get(need.symbol, [])) for need in request.needs]
-    resolved = Draft(
-        recorded.stream,
-        DataResolved(supplies=tuple(supplies)),
-        derive_id(recorded.event_id, "resolved"),
-        correlation_id=recorded.correlation_id,
-        causation_id=recorded.event_id,
+@dataclass(frozen=True)
+class _Shortfall:
+    code: str
+    cause: str
+    state: DataState = "unavailable"
+    failed: str | None = None
+
+
+async def supply(
+    store: Store, fetcher: Fetcher, request: DataRequested, recorded: Recorded, report: Report
+) -> list[Supply]:
+    is_now = recorded.recorded_at - request.as_of < NOW
+    shortfalls = await asyncio.gather(
+        *(_meet_safely(store, fetcher, need, request, recorded, is_now, report) for need in request.needs)
     )
-    await market.ingest(log, fixture.SOURCE, fetched, resolved, correlation_id=recorded.correlation_id)
+    # A run dated now fixes its instant after this, and so sees what has only just become known.
+    tallies = await market.tally(store, request.needs, datetime.now(UTC) if is_now else request.as_of)
+    supplies = []
+    for need, short, tally in zip(request.needs, shortfalls, tallies, strict=True):
+        state: DataState = "ok" if tally.has_data else "empty"
+        if short and (short.failed or not tally.has_data):
+            state = short.state
+        supplies.append(
+            Supply(
+                symbol=need.symbol,
+                kind=need.kind,
+                state=state,
+                cause=short.cause if short else None,
+                code=short.code if short else None,
+                failed=short.failed if short else None,
+                withheld=tally.withheld,
+            )
+        )
+    return supplies
 
 
-async def _generate(log: Log, symbol: str, now: datetime) -> list[Datum]:
-    if symbol not in fixture.NAMES:
-        return []
-    stored = await market.span(log, symbol, "bars")
-    if stored and stored[1] >= calendar_of(markets()["DEMO"]).last_closed(now).closes_at:
-        return []
-    return await market.unseen(log, symbol, fixture.generate(symbol, now))
+async def _meet_safely(
+    store: Store, fetcher: Fetcher, need: Need, request: DataRequested, recorded: Recorded, is_now: bool, report: Report
+) -> _Shortfall | None:
+    """Whatever goes wrong with one need, the request is answered."""
+    try:
+        instrument = None if need.symbol == MACRO else resolve(need.symbol)
+        want = Want(
+            need=need,
+            instrument=instrument,
+            market=market_of(instrument) if instrument else built_in()["US"],
+            through=min(request.as_of, recorded.recorded_at),
+            asked_at=recorded.recorded_at,
+            again=request.again,
+            request_id=recorded.correlation_id,
+        )
+        every = [sources.named(request.source)] if request.source else sources.chosen()
+        return await _meet(store, fetcher, want, [each for each in every if _offers(each, want)], is_now, report)
+    except UNAVAILABLE:
+        raise
+    except Problem as problem:
+        return _Shortfall(problem.code, problem.message)
+    except Exception:
+        log.exception("supply_failed", symbol=need.symbol, kind=need.kind)
+        return _Shortfall("internal_error", "Fetching failed; see `tradetape logs ingest`.", failed="ingest")
 
 
-async def _state(log: Log, need: Need, fetched: list[Datum]) -> Supply:
-    if any(identify(datum)[0] == need.kind for datum in fetched) or await market.span(log, need.symbol, need.kind):
-        return Supply(symbol=need.symbol, kind=need.kind, state="ok")
-    cause = f"No source has {need.kind} for {need.symbol}; add some with `tradetape data import`."
-    return Supply(symbol=need.symbol, kind=need.kind, state="unavailable", cause=cause)
+async def _meet(
+    store: Store, fetcher: Fetcher, want: Want, offering: list[Source], is_now: bool, report: Report
+) -> _Shortfall | None:
+    kind = want.need.kind
+    obstacles = {source: _obstacle(source, kind, is_now) for source in offering}
+    usable = [source for source in offering if not obstacles[source]]
+    if not want.again and await _is_met(store, fetcher, want, offering):
+        return None
+    failures: list[tuple[Source, SourceError]] = []
+    for source in usable:
+        try:
+            await fetcher.ensure(source, want, report)
+        except SourceError as error:
+            failures.append((source, error))
+            continue
+        if kind not in _POOLED and (kind != "bars" or not await missing_bars(store, want)):
+            return None
+    # A source that does not reach so far back has not failed, if another one has answered.
+    if len(failures) < len(usable):
+        failures = [each for each in failures if each[1].code != "no_history"]
+    noun = _NOUNS.get(kind, kind.capitalize())
+    if failures:
+        source, first = failures[0]
+        cause = f"{noun} could not be fetched: {'; '.join(each.cause for _, each in failures)}."
+        return _Shortfall(first.code, cause, first.state, source.title)
+    if usable:
+        return None
+    reasons = "; ".join(filter(None, obstacles.values())) or "no source has any"
+    return _Shortfall(
+        "no_source", f"{noun}: not available for this date ({reasons}); `tradetape data import` can add some."
+    )
+
+
+async def _is_met(store: Store, fetcher: Fetcher, want: Want, offering: list[Source]) -> bool:
+    """What was fetched counts even if its source is now offline or has lost its key."""
+    kind = want.need.kind
+    if kind == "bars":
+        return not await missing_bars(store, want)
+    if kind == "profile" and await market.known(store, want.need.symbol, kind, want.through):
+        return True
+    with_history = [source for source in offering if kind in source.history]
+    if kind in _POOLED and any(not source.obstacle() for source in offering):
+        return False
+    return await fetcher.has_answered(with_history, want)
+
+
+def _offers(source: Source, want: Want) -> bool:
+    need = want.need
+    if need.kind not in source.kinds or (need.kind == "bars" and not source.interval_for(need.interval)):
+        return False
+    return need.kind == "macro" or source.name in want.market.sources
+
+
+def _obstacle(source: Source, kind: Kind, is_now: bool) -> str | None:
+    if kind in source.current and not is_now:
+        return f"{source.title} has no history"
+    return source.obstacle()

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from tradetape.client import Client
 from tradetape.errors import Problem, Unreachable
+from tradetape.market import sources
 from tradetape.models.providers import VARIABLES
 from tradetape.wire.record import SERVICES, ServiceStatus, StackStatus
 from tradetape_services.stack import binaries, plan
@@ -17,7 +18,7 @@ from tradetape_services.stack.home import Home
 
 READY_WAIT_S = 90.0
 # Which service is trusted with which of the user's settings.
-SHARED_WITH = {"gateway": (*VARIABLES, "TRADETAPE_OFFLINE"), "ingest": ("TRADETAPE_OFFLINE",)}
+SHARED_WITH = {"gateway": (*VARIABLES, "TRADETAPE_OFFLINE"), "ingest": (*sources.VARIABLES, "TRADETAPE_OFFLINE")}
 
 
 def client(home: Home) -> Client:

@@ -1,5 +1,6 @@
 """Restating prices as traded in the shares, and after the dividends, of the last bar."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -50,5 +51,5 @@ def split_ratio(splits: Sequence[Split], after: date, through: date) -> Decimal:
 
 
 def _bars_before(dates: list[date], ex_date: date) -> int | None:
-    count = sum(day < ex_date for day in dates)
+    count = bisect_left(dates, ex_date)
     return count if 0 < count < len(dates) else None

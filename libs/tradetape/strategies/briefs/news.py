@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal
 
-from tradetape.events.market import Article
-from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures, quoted
-from tradetape.strategies.needs import SENTIMENT_BASELINE_WINDOWS
+from tradetape.events.market import Article, ArticleKind
+from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures, joined, quoted
+from tradetape.strategies.needs import NOTE_DAYS, SENTIMENT_BASELINE_WINDOWS
 from tradetape.strategies.queries import Brief, BriefBlock
 
 Tone = Literal["positive", "negative", "neutral"]
+
+SHOWN_NOTES = 3
+SHOWN_POSTS = 6
+_NOTES: dict[ArticleKind, str] = {"announcements": "company announcements", "research": "research notes"}
 
 # A deliberately short list of words that are rarely ambiguous in an English market headline.
 _POSITIVE = re.compile(
@@ -33,42 +37,72 @@ def tone_of(headline: str) -> Tone:
 
 def news(snapshot: Snapshot, query: BriefBlock) -> Brief:
     title = "News"
-    if not (articles := _recent(snapshot, query)):
+    articles = _recent(snapshot, "news", query.days)
+    others = [
+        _listed(snapshot, found, f"{label} in the last {NOTE_DAYS} days", min(query.limit, SHOWN_NOTES))
+        for kind, label in _NOTES.items()
+        if (found := _recent(snapshot, kind, NOTE_DAYS))
+    ]
+    if not articles and not others:
         return _no_news(snapshot, query, title)
-    shown = articles[: query.limit]
-    lines = [f"{_headline(snapshot, each)}\n  {quoted(each.summary, 320)}".removesuffix('\n  ""') for each in shown]
-    opening = f"{len(articles)} articles in the last {query.days} days; the newest {len(shown)} follow."
-    return Brief(title=title, state="ok", text="\n".join([opening, "", *lines]))
+    if articles:
+        opening = _listed(snapshot, articles, f"articles in the last {query.days} days", query.limit)
+    else:
+        opening = _no_news(snapshot, query, title).text
+    return Brief(title=title, state="ok", text=joined(opening, *others, snapshot.caveat("news")))
 
 
 def sentiment(snapshot: Snapshot, query: BriefBlock) -> Brief:
     title = "Attention and tone"
-    if not (articles := _recent(snapshot, query)):
+    articles, posts = (_recent(snapshot, kind, query.days) for kind in ("news", "social"))
+    if not articles and not posts:
         return _no_news(snapshot, query, title)
     start = snapshot.as_of - timedelta(days=query.days)
-    earlier = _distinct([each for each in snapshot.of(Article) if each.known_at <= start])
+    earlier = _distinct([each for each in snapshot.articles("news") if each.known_at <= start])
     earlier_days = query.days * SENTIMENT_BASELINE_WINDOWS
     lines = {
-        f"Articles in the last {query.days} days": str(len(articles)),
+        f"Articles in the last {query.days} days": _count(snapshot, "news", articles),
         f"Articles per {query.days} days in the {earlier_days} days before": (
             f"{len(earlier) / SENTIMENT_BASELINE_WINDOWS:.1f}" if earlier else UNAVAILABLE
         ),
         "Net tone": _net_tone(articles),
-        f"Net tone in the {earlier_days} days before": _net_tone(earlier) if earlier else UNAVAILABLE,
-        "Social posts": f"{UNAVAILABLE} (no source)",
+        f"Net tone in the {earlier_days} days before": _net_tone(earlier),
+        "Social posts": _count(snapshot, "social", posts),
     }
-    parts = [
+    if posts:
+        lines["Net tone of social posts"] = _net_tone(posts)
+    quotes = [*articles[: query.limit], *posts[: min(query.limit, SHOWN_POSTS)]]
+    text = joined(
         "Tone is a count of positive and negative words in headlines, from -1 to +1; it misses irony and context. "
         "Article counts reflect what the source collected, which may be a sample.",
         figures(lines),
-        "\n".join(f"{_headline(snapshot, each)} [{tone_of(each.title)}]" for each in articles[: query.limit]),
-    ]
-    return Brief(title=title, state="ok", text="\n\n".join(parts))
+        "\n".join(f"{_headline(snapshot, each)} [{_tag(each)}]" for each in quotes),
+        snapshot.caveat("news", "social"),
+    )
+    return Brief(title=title, state="ok", text=text)
 
 
-def _recent(snapshot: Snapshot, query: BriefBlock) -> list[Article]:
-    start = snapshot.as_of - timedelta(days=query.days)
-    return _distinct([each for each in snapshot.of(Article) if each.known_at > start])[::-1]
+def _recent(snapshot: Snapshot, kind: ArticleKind, days: int) -> list[Article]:
+    start = snapshot.as_of - timedelta(days=days)
+    return _distinct([each for each in snapshot.articles(kind) if each.known_at > start])[::-1]
+
+
+def _listed(snapshot: Snapshot, articles: Sequence[Article], what: str, limit: int) -> str:
+    shown = articles[:limit]
+    lines = [f"{_headline(snapshot, each)}\n  {quoted(each.summary, 320)}".removesuffix('\n  ""') for each in shown]
+    return "\n".join([f"{len(articles)} {what}; the newest {len(shown)} follow.", "", *lines])
+
+
+def _count(snapshot: Snapshot, kind: ArticleKind, found: Sequence[Article]) -> str:
+    """Zero only on a source's word."""
+    supply = snapshot.supply(kind)
+    if found or (supply and not supply.cause):
+        return str(len(found))
+    return f"{UNAVAILABLE} ({f'{supply.failed} failed' if supply and supply.failed else 'no source'})"
+
+
+def _tag(article: Article) -> str:
+    return "post, " * (article.kind == "social") + tone_of(article.title)
 
 
 def _distinct(articles: Sequence[Article]) -> list[Article]:
@@ -90,6 +124,8 @@ def _headline(snapshot: Snapshot, article: Article) -> str:
 
 
 def _net_tone(articles: Sequence[Article]) -> str:
+    if not articles:
+        return UNAVAILABLE
     tones = Counter(tone_of(article.title) for article in articles)
     net = (tones["positive"] - tones["negative"]) / len(articles)
     return f"{net:+.2f} ({tones['positive']} positive, {tones['negative']} negative, {tones['neutral']} neutral)"

@@ -1,14 +1,14 @@
 """Briefs from bars. A figure that needs more history than there is, is unavailable rather than shortened."""
 
 import math
-from datetime import timedelta
 
 import numpy as np
 import talib
 
-from tradetape.events.market import Bar, Dividend, Profile, Split
-from tradetape.strategies.briefs.adjusting import Floats, Series, adjusted
-from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures, price, quoted, table
+from tradetape.events.market import Bar, Profile
+from tradetape.strategies.briefs.adjusting import Floats, Series
+from tradetape.strategies.briefs.macro import macro
+from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures, joined, price, quoted, table
 from tradetape.strategies.queries import Brief, BriefBlock
 
 RECENT_BARS = 10
@@ -16,7 +16,7 @@ RECENT_BARS = 10
 
 def identity(snapshot: Snapshot, _query: BriefBlock) -> Brief:
     """The opening of every prompt, so that no agent guesses the company, the date or the price."""
-    instrument, bars = snapshot.instrument, snapshot.of(Bar)
+    instrument, bars = snapshot.instrument, snapshot.bars()
     if not bars:
         return _no_bars(snapshot, "Instrument")
     names = [quoted(profile.name, 80) for profile in snapshot.of(Profile)]
@@ -32,9 +32,9 @@ def identity(snapshot: Snapshot, _query: BriefBlock) -> Brief:
 
 def market(snapshot: Snapshot, _query: BriefBlock) -> Brief:
     title = "Prices and indicators"
-    if not (bars := snapshot.of(Bar)):
+    if not (bars := snapshot.bars()):
         return _no_bars(snapshot, title)
-    series = _series(snapshot, snapshot.instrument.symbol)
+    series = snapshot.series()
     recent = [
         [str(bar.date), *(price(p) for p in (bar.open, bar.high, bar.low, bar.close)), f"{bar.volume:,.0f}"]
         for bar in bars[-RECENT_BARS:]
@@ -44,16 +44,18 @@ def market(snapshot: Snapshot, _query: BriefBlock) -> Brief:
         figures(_changes(snapshot, series) | _trend(series) | _momentum(series) | _risk(snapshot, series)),
         "Recent bars, as traded:",
         table(["Date", "Open", "High", "Low", "Close", "Volume"], recent),
+        macro(snapshot),
+        snapshot.caveat("bars", "actions", "macro"),
     ]
-    return Brief(title=title, state="ok", text="\n\n".join(parts))
+    return Brief(title=title, state="ok", text=joined(*parts))
 
 
 def levels(snapshot: Snapshot, _query: BriefBlock) -> Brief:
     """What a trader needs to place a stop and a target, whichever analysts took part."""
     title = "Price levels"
-    if not snapshot.of(Bar):
+    if not snapshot.bars():
         return _no_bars(snapshot, title)
-    series = _series(snapshot, snapshot.instrument.symbol)
+    series = snapshot.series()
     lines = _true_range(series)
     for count in (5, 20, 60):
         lines[f"Range of the last {count} bars"] = _needs(series, count) or _range(series, count)
@@ -70,10 +72,6 @@ def _as_traded(bar: Bar) -> str:
     return exact if len(exact.partition(".")[2]) > 2 else f"{bar.close:.2f}"
 
 
-def _series(snapshot: Snapshot, symbol: str) -> Series:
-    return adjusted(snapshot.of(Bar, symbol), snapshot.of(Split, symbol), snapshot.of(Dividend, symbol))
-
-
 def _history(snapshot: Snapshot, series: Series) -> str:
     text = (
         f"{len(series)} daily bars from {series.dates[0]} to {series.dates[-1]}. "
@@ -86,7 +84,7 @@ def _history(snapshot: Snapshot, series: Series) -> str:
 
 
 def _changes(snapshot: Snapshot, series: Series) -> dict[str, str]:
-    benchmark = _series(snapshot, snapshot.benchmark)
+    benchmark = snapshot.series(snapshot.benchmark)
     closes = dict(zip(benchmark.dates, benchmark.close, strict=True))
     lines = {}
     for count in (1, 5, 20, 60):
@@ -127,8 +125,7 @@ def _risk(snapshot: Snapshot, series: Series) -> dict[str, str]:
         usual = series.volume[-21:-1].mean()
         return f"{series.volume[-1] / usual:.2f} times" if usual else UNAVAILABLE
 
-    whole_year = series.dates[0] <= snapshot.as_of.date() - timedelta(weeks=51)
-    span = "52-week range" if whole_year else f"Range since {series.dates[0]} (under 52 weeks)"
+    span = "52-week range" if snapshot.spans_a_year(series) else f"Range since {series.dates[0]} (under 52 weeks)"
     return _true_range(series) | {
         "Volatility of 20 bars, annualised": _needs(series, 21) or volatility(np.diff(np.log(series.close[-21:]))),
         "Last volume against the 20 bars before": _needs(series, 21) or relative_volume(),

@@ -3,19 +3,21 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from tradetape.events.data import Supply
 from tradetape.events.instrument import Instrument
-from tradetape.events.market import Datum, Kind
+from tradetape.events.market import DAILY, MACRO, Article, ArticleKind, Bar, Datum, Dividend, Kind, Split
+from tradetape.strategies.briefs.adjusting import Series, adjusted
 from tradetape.strategies.queries import Brief
 
 D = TypeVar("D", bound=Datum)
 
 UNAVAILABLE = "unavailable"
+MIN_SHARE_OF_SESSIONS = 0.9
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,41 @@ class Snapshot:
     def of(self, kind: type[D], symbol: str | None = None) -> list[D]:
         return [each for each in self.data.get(symbol or self.instrument.symbol, ()) if isinstance(each, kind)]
 
+    def bars(self, symbol: str | None = None) -> list[Bar]:
+        return [bar for bar in self.of(Bar, symbol) if bar.interval == DAILY]
+
+    def articles(self, kind: ArticleKind) -> list[Article]:
+        return [article for article in self.of(Article) if article.kind == kind]
+
+    def series(self, symbol: str | None = None) -> Series:
+        return adjusted(self.bars(symbol), self.of(Split, symbol), self.of(Dividend, symbol))
+
+    def spans_a_year(self, series: Series) -> bool:
+        """Whether a range over these bars deserves to be called a 52-week one."""
+        began = series.dates[0] <= self.as_of.date() - timedelta(weeks=51)
+        return began and len(series) >= MIN_SHARE_OF_SESSIONS * len(self.sessions)
+
     def local(self, instant: datetime) -> str:
         return f"{instant.astimezone(self.zone):%Y-%m-%d %H:%M}"
 
     def lacking(self, title: str, kind: Kind, if_empty: str) -> Brief:
         """The brief for no data. An outage or an absent source must not read as "there was none"."""
-        for supply in self.supplies:
-            if (supply.symbol, supply.kind) == (self.instrument.symbol, kind) and supply.cause:
-                return Brief(title=title, state=supply.state, text=supply.cause)
+        if (supply := self.supply(kind)) and supply.cause:
+            return Brief(title=title, state="unavailable" if supply.state == "ok" else supply.state, text=supply.cause)
         return Brief(title=title, state="empty", text=if_empty)
+
+    def caveat(self, *kinds: Kind) -> str:
+        """Where there is some data but a source failed, what is shown must not pass for all there was."""
+        supplies = [supply for kind in kinds if (supply := self.supply(kind)) and supply.failed]
+        return " ".join(f"The {each.kind} data may be incomplete: {each.failed} was {each.state}." for each in supplies)
+
+    def supply(self, kind: Kind) -> Supply | None:
+        symbol = MACRO if kind == "macro" else self.instrument.symbol
+        return next((each for each in self.supplies if (each.symbol, each.kind) == (symbol, kind)), None)
+
+
+def joined(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
 
 
 def figures(lines: Mapping[str, str]) -> str:
@@ -54,6 +82,15 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def price(value: Decimal | float) -> str:
     return f"{value:.2f}" if value == 0 or not -1 < value < 1 else f"{value:#.4g}"
+
+
+def amount(value: Decimal | None) -> str:
+    if value is None:
+        return UNAVAILABLE
+    for size, unit in ((10**12, "trillion"), (10**9, "billion"), (10**6, "million")):
+        if abs(value) >= size:
+            return f"{value / size:.2f} {unit}"
+    return f"{value:,.2f}"
 
 
 def quoted(text: str, max_chars: int) -> str:

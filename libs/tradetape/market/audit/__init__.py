@@ -1,0 +1,51 @@
+"""Finding faults in market data. Every check is general: none knows where the data came from."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from tradetape.events.data import Finding
+from tradetape.events.market import Datum
+from tradetape.market.audit.records import check_records
+from tradetape.market.audit.series import check_benchmarks, check_symbol, check_window
+from tradetape.market.batch import REASONS
+from tradetape.market.files import Reading
+
+__all__ = ["check_benchmarks", "check_symbol", "check_upload"]
+
+# Beyond so many of one code in one file, the rest are only counted.
+MAX_PER_FILE = 10
+# Ordinary in a sound export.
+_HARMLESS = ("outside_session", "other_symbol", "undated_snapshot")
+
+
+def check_upload(
+    files: Mapping[str, bytes],
+    reading: Reading,
+    stored_actions: Mapping[str, Sequence[Datum]],
+    now: datetime,
+    report: Callable[[str], None] = lambda _: None,
+) -> list[Finding]:
+    """What would stop an import, what it would withhold, and what is wrong with the rest."""
+    findings = _capped(reading.faults)
+    for (code, symbol), items in sorted(reading.held.items()):
+        if code not in _HARMLESS:
+            message = f"{len(items):,} {REASONS[code]} (such as {max(items)[:60]}); an import withholds them."
+            findings.append(Finding(code=code, message=message, symbol=symbol, count=len(items)))
+    for symbol, data in sorted(reading.data.items()):
+        findings += check_symbol(symbol, [*stored_actions.get(symbol, ()), *data], now) + check_window(symbol, data)
+    return [*findings, *check_benchmarks(reading.data), *check_records(files, reading, report)]
+
+
+def _capped(faults: Sequence[Finding]) -> list[Finding]:
+    grouped: defaultdict[tuple[str | None, str], list[Finding]] = defaultdict(list)
+    for fault in faults:
+        grouped[fault.path, fault.code].append(fault)
+    findings = []
+    for (path, _), alike in grouped.items():
+        findings += alike[:MAX_PER_FILE]
+        if rest := alike[MAX_PER_FILE:]:
+            findings.append(replace(rest[0], message=f"{path} has {len(rest):,} more such rows.", count=len(rest)))
+    return findings

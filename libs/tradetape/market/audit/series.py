@@ -1,0 +1,127 @@
+"""Checks on a symbol's data, which serve the store and files alike."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
+from statistics import median
+from typing import TypeVar
+
+from tradetape.events.data import Finding
+from tradetape.events.market import DAILY, INTERVALS, MACRO, Bar, Datum, Dividend, Split, Statement, Undated, identify
+from tradetape.market import bars
+from tradetape.market.calendars import calendar_of
+from tradetape.market.markets import Market, market_of, resolve
+from tradetape.strategies.briefs import periods
+
+D = TypeVar("D", bound=Datum)
+
+SHOWN = 4
+# How far an overnight jump may be from a split's ratio, for the day's ordinary move.
+SPLIT_TOLERANCE = 0.06
+_USUAL_SPLITS = (1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100)
+
+Fault = tuple[str, int, str]
+
+
+def check_symbol(symbol: str, data: Sequence[Datum], now: datetime) -> list[Finding]:
+    faults = list(_dates(data, now))
+    if symbol != MACRO:
+        home = market_of(resolve(symbol))
+        faults += [*_missing_days(home, data), *_splits(data), *_statements(home, _of(Statement, data))]
+    return [Finding(code=code, message=message, symbol=symbol, count=count) for code, count, message in faults]
+
+
+def check_window(symbol: str, data: Sequence[Datum]) -> list[Finding]:
+    """Harmless once it is stored with its dates, but a leak for any program that reads the files whole."""
+    if not (daily := daily_bars(data)):
+        return []
+    end = daily[-1].known_at + timedelta(days=1)
+    late = {identify(each) for each in data if isinstance(each, Statement | Split | Dividend) and each.known_at > end}
+    message = (
+        f"{len(late)} statements or corporate actions became known after the last bar, of {daily[-1].date}; "
+        "a run sees each only from its own date."
+    )
+    return [Finding(code="past_the_window", message=message, symbol=symbol, count=len(late))] if late else []
+
+
+def check_benchmarks(data: Mapping[str, Sequence[Datum]] | Mapping[str, int]) -> list[Finding]:
+    """Takes each symbol's data, or its count of daily bars."""
+    counts = {symbol: each if isinstance(each, int) else len(daily_bars(each)) for symbol, each in data.items()}
+    measured = defaultdict(list)
+    for symbol, count in counts.items():
+        if count and (benchmark := market_of(resolve(symbol)).benchmark) != symbol:
+            measured[benchmark].append(count)
+    return [
+        Finding(
+            code="short_history",
+            message=f"The benchmark has {counts[symbol]} daily bars, and the symbols measured against it about "
+            f"{median(others):.0f}; fetch or import more.",
+            symbol=symbol,
+        )
+        for symbol, others in measured.items()
+        if 0 < counts.get(symbol, 0) < median(others) / 2
+    ]
+
+
+def daily_bars(data: Sequence[Datum]) -> list[Bar]:
+    return sorted({bar.date: bar for bar in _of(Bar, data) if bar.interval == DAILY}.values(), key=lambda b: b.date)
+
+
+def _dates(data: Sequence[Datum], now: datetime) -> Iterator[Fault]:
+    # An action is dated ahead when it is announced with no date of declaration.
+    ahead = [each for each in data if each.known_at > now and not isinstance(each, Undated | Split | Dividend)]
+    if ahead:
+        latest = max(each.known_at for each in ahead)
+        yield "future_date", len(ahead), f"{len(ahead)} items are dated in the future, up to {latest:%Y-%m-%d}."
+
+
+def _missing_days(home: Market, data: Sequence[Datum]) -> Iterator[Fault]:
+    for interval in INTERVALS:
+        found = [bar for bar in _of(Bar, data) if bar.interval == interval]
+        if interval != DAILY and all(bar.built_from for bar in found):
+            continue
+        if gaps := bars.gaps(calendar_of(home), interval, {bar.known_at for bar in found}):
+            count = sum(gap.sessions for gap in gaps)
+            lack = "have no bar" if interval == DAILY else f"lack {interval} bars"
+            yield "missing_days", count, f"{count} trading days {lack}: {_some(gaps)}."
+
+
+def _splits(data: Sequence[Datum]) -> Iterator[Fault]:
+    daily, splits = daily_bars(data), {each.ex_date: each for each in _of(Split, data)}.values()
+    for split in splits:
+        if bars.already_applied(daily, split):
+            message = f"Prices run through the split of {split.ex_date} with no jump, so they are not as traded"
+            yield "adjusted_prices", 1, f"{message}; an import restates them."
+    for before, after in pairwise(daily):
+        recorded = sum(math.log(each.new / each.old) for each in splits if before.date < each.ex_date <= after.date)
+        jump = bars.drop_across(before, after)
+        ratio = min(_USUAL_SPLITS, key=lambda each: abs(math.log(each) - abs(jump)))
+        adjacent = (after.date - before.date).days <= bars.MAX_DAYS_ACROSS_SPLIT
+        if adjacent and not recorded and abs(math.log(ratio) - abs(jump)) < SPLIT_TOLERANCE:
+            like = f"a {ratio:g}-for-1 split" if jump > 0 else f"a 1-for-{ratio:g} split"
+            message = f"The price goes from {before.close} to {after.open} on {after.date}, like {like}"
+            yield "unadjusted_split", 1, f"{message}, and none is on record; import or fetch its actions."
+
+
+def _statements(home: Market, statements: Sequence[Statement]) -> Iterator[Fault]:
+    if early := sorted({each.end for each in statements if home.day_of(each.known_at) <= each.end}):
+        message = f"{len(early)} statements are dated no later than their period's end: {_some(early)}"
+        yield "holds_future", len(early), f"{message}; import them with their filing dates."
+    if len(statements) > 1 and not any("eps" in each.values or "shares" in each.values for each in statements):
+        yield "no_per_share_figures", 1, "No statement has EPS or a share count, so valuation is unavailable."
+    quarters = periods.quarters(statements)
+    holes = [
+        f"{before.end} to {after.start}" for before, after in pairwise(quarters) if (after.start - before.end).days > 45
+    ]
+    if holes:
+        yield "missing_quarters", len(holes), f"No quarter is filed or can be derived from {_some(holes[::-1])}."
+
+
+def _some(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:SHOWN])) + f" and {len(items) - SHOWN} more" * (len(items) > SHOWN)
+
+
+def _of(kind: type[D], data: Sequence[Datum]) -> list[D]:
+    return [each for each in data if isinstance(each, kind)]

@@ -1,0 +1,133 @@
+"""Making bars: placing them in their sessions, building coarser ones, and undoing a vendor's split adjustment."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from itertools import groupby
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tradetape.events.market import DAILY, INTERVALS, Bar, Interval, Split
+from tradetape.market.calendars import Calendar, Hours
+from tradetape.wire.data import Gap
+
+# Yahoo's prices are 32-bit floats, and restating one cannot give it more digits than that.
+PRICE_DIGITS = 7
+# A smaller split cannot be told from an ordinary day's move.
+SMALLEST_VISIBLE_SPLIT = 1.25
+MAX_DAYS_ACROSS_SPLIT = 10
+
+
+class Prices(NamedTuple):
+    open: Decimal
+    high: Decimal
+    low: Decimal
+    close: Decimal
+    volume: Decimal
+
+
+def plain(value: Decimal) -> Decimal:
+    """One spelling for each number, so that equal data is stored as equal text."""
+    return Decimal(f"{value.normalize():f}")
+
+
+def rounded(value: Decimal | float) -> Decimal:
+    return plain(Decimal(f"{value:.{PRICE_DIGITS}g}"))
+
+
+def daily(calendar: Calendar, day: date, prices: Prices) -> Bar | None:
+    """None if the market was closed that day. Raises ValueError for prices that cannot be."""
+    if not (hours := calendar.on(day)):
+        return None
+    return Bar(known_at=hours.closes_at, opened_at=hours.opens_at, date=day, interval=DAILY, **prices._asdict())
+
+
+def intraday(calendar: Calendar, opened_at: datetime, interval: Interval, prices: Prices) -> Bar | None:
+    """None if it lies outside the regular session."""
+    opened_at = opened_at.astimezone(UTC)
+    if not (hours := calendar.at(opened_at)):
+        return None
+    end = opened_at + INTERVALS[interval]
+    closes = [min(end, stop) for start, stop in hours.parts if opened_at < stop and start < end]
+    if not closes:
+        return None
+    return Bar(known_at=closes[-1], opened_at=opened_at, date=hours.day, interval=interval, **prices._asdict())
+
+
+def coarser(calendar: Calendar, finer: Sequence[Bar], interval: Interval) -> Iterator[Bar]:
+    """Bars of `interval` from finer ones in order. One with any part missing is left out, as it is not finished."""
+    opens = [bar.opened_at for bar in finer]
+    for day in dict.fromkeys(bar.date for bar in finer):
+        if not (hours := calendar.on(day)):
+            continue
+        for start, end in hours.slots(interval):
+            parts = finer[bisect_left(opens, start) : bisect_left(opens, end)]
+            reached = start
+            for part in parts:
+                after_lunch = hours.lunch and reached == hours.lunch[0] and part.opened_at <= hours.lunch[1]
+                if part.opened_at == reached or after_lunch:
+                    reached = part.known_at
+            if reached == end:
+                yield Bar(
+                    known_at=end,
+                    opened_at=start,
+                    date=day,
+                    interval=interval,
+                    open=parts[0].open,
+                    high=max(part.high for part in parts),
+                    low=min(part.low for part in parts),
+                    close=parts[-1].close,
+                    volume=plain(sum((part.volume for part in parts), Decimal(0))),
+                    built_from=parts[0].interval,
+                )
+
+
+def drop_across(before: Bar, after: Bar) -> float:
+    """The logarithm of how many times the price fell between two bars."""
+    return math.log(before.close / after.open)
+
+
+def already_applied(bars: Sequence[Bar], split: Split) -> int | None:
+    """Where a split falls among bars in order, if their prices run through it with no jump."""
+    size = math.log(split.new / split.old)
+    index = bisect_left(bars, split.ex_date, key=lambda bar: bar.date)
+    if abs(size) < math.log(SMALLEST_VISIBLE_SPLIT) or not 0 < index < len(bars):
+        return None
+    before, after = bars[index - 1], bars[index]
+    smooth = abs(drop_across(before, after)) < abs(size) / 3
+    return index if smooth and (after.date - before.date).days <= MAX_DAYS_ACROSS_SPLIT else None
+
+
+def as_traded(bars: Sequence[Bar], splits: Sequence[Split]) -> list[Bar]:
+    """Most exports divide old prices by later splits, which a run would then apply a second time. Undo that."""
+    restated = list(bars)
+    for split in sorted(splits, key=lambda each: each.ex_date, reverse=True):
+        if (end := already_applied(restated, split)) is None:
+            continue
+        ratio, start = split.new / split.old, end - 1
+        # Bars from another source may already be as traded. The jump that the split lacks is where they end.
+        while start and drop_across(restated[start - 1], restated[start]) / math.log(ratio) < 2 / 3:
+            start -= 1
+        restated[start:end] = [_before_split(bar, ratio) for bar in restated[start:end]]
+    return restated
+
+
+def _before_split(bar: Bar, ratio: Decimal) -> Bar:
+    prices = {name: rounded(getattr(bar, name) * ratio) for name in ("open", "high", "low", "close")}
+    return replace(bar, volume=Decimal(round(bar.volume / ratio)), **prices)
+
+
+def gaps(calendar: Calendar, interval: Interval, closes: Collection[datetime]) -> list[Gap]:
+    """The runs of sessions between the first bar and the last that lack any of their bars."""
+    if not closes:
+        return []
+    first, last = min(closes), max(closes)
+
+    def lacks(hours: Hours) -> bool:
+        return any(first < end < last and end not in closes for _, end in hours.slots(interval))
+
+    runs = (list(run) for lacking, run in groupby(calendar.touching(first, last), lacks) if lacking)
+    return [Gap(first=run[0].day, last=run[-1].day, sessions=len(run)) for run in runs]

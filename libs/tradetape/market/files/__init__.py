@@ -1,0 +1,98 @@
+"""Reading an upload: each file is recognised by its columns, and nothing is guessed about when it was known."""
+
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+
+from tradetape.errors import BadInput
+from tradetape.events.data import FileOptions
+from tradetape.events.market import Kind, Undated
+from tradetape.market import tables
+from tradetape.market.files import bars, checksums, facts, stockbench
+from tradetape.market.files.archive import is_archive, unpack
+from tradetape.market.files.reading import Reading
+from tradetape.market.tables import Sheet, Table, find_table, heading
+from tradetape.wire.data import TABLE_SUFFIXES
+
+__all__ = ["Reading", "read", "unpack"]
+
+Reader = Callable[[Reading, str, Table], None]
+_ARTICLES: tuple[Kind, ...] = ("news", "announcements", "research", "social")
+# Such files are often notes or settings that merely lie beside the data.
+_MAY_BE_OTHER = (".txt", ".js")
+
+
+def read(
+    files: Mapping[str, bytes],
+    options: FileOptions,
+    now: datetime,
+    *,
+    lenient: bool = False,
+    report: Callable[[str], None] = lambda _: None,
+) -> Reading:
+    """All of the data, or BadInput for the first fault. If `lenient`, faults are collected instead."""
+    reading = Reading(options=options, now=now, lenient=lenient)
+    is_stockbench = any(map(stockbench.claims, files))
+    for count, path in enumerate(sorted(files), start=1):
+        report(f"Reading file {count:,} of {len(files):,}")
+        with reading.checking(path):
+            if stockbench.claims(path):
+                stockbench.read(reading, path, files)
+            elif is_stockbench and path.endswith(".json"):
+                continue
+            elif path.lower().endswith(TABLE_SUFFIXES) or (len(files) == 1 and not is_archive(files[path])):
+                _read_file(reading, path, files)
+            else:
+                checksums.verify(files, path)
+    dated = any(not isinstance(datum, Undated) for data in reading.data.values() for datum in data)
+    if not dated and not (lenient and (reading.faults or reading.held)):
+        why = "; ".join(f"{each.count:,} {each.message}" for each in reading.withheld)
+        remedy = "docs/importing.md lists the files and columns that can be imported"
+        raise BadInput("no_data_found", f"There is nothing to import{f' ({why})' * bool(why)}; {remedy}.")
+    return reading
+
+
+def _read_file(reading: Reading, path: str, files: Mapping[str, bytes]) -> None:
+    optional = len(files) > 1 and path.lower().endswith(_MAY_BE_OTHER)
+    sheets = tables.read_sheets(path, files[path], reading.options.encoding)
+    checksums.verify(files, path, sheets)
+    found = [layout for sheet in sheets if (layout := next(_layouts(sheet, reading), None))]
+    for table, reader in found:
+        reader(reading, path, table)
+    if not found and optional:
+        reading.note(f"{path[-200:]} holds no table of market data and was passed over.")
+    elif not found:
+        raise BadInput("no_header", f"{path} {_what_it_lacks(sheets, reading.options)}.")
+
+
+def _layouts(sheet: Sheet, reading: Reading) -> Iterator[tuple[Table, Reader]]:
+    options, kind = reading.options, reading.options.kind
+    if kind in (None, "bars") and (table := bars.find(sheet, reading)):
+        yield table, bars.read
+    table = find_table(sheet, facts.STATEMENTS, ["end"], options) if kind in (None, "fundamentals") else None
+    if table and any(name in table for name in facts.FIGURES):
+        yield table, facts.read_statements
+    for column in ("dividend", "split") if kind in (None, "actions") else ():
+        if table := find_table(sheet, facts.ACTIONS, ["date", column], options):
+            yield table, facts.read_actions
+    if kind in (None, "macro"):
+        header = sheet.rows[0][1] if sheet.rows else []
+        from_fred = len(header) > 1 and heading(str(header[0])) in ("observationdate", "periodstartdate")
+        columns = {**facts.MACROS, "value": ("value", str(header[1])) if from_fred else ("value",)}
+        table = find_table(sheet, columns, ["date", "value"], options)
+        if table and (kind or from_fred or "released" in table or "series" in table):
+            yield table, facts.read_macro
+    if kind in (None, *_ARTICLES):
+        required = ["title"] if kind else ["title", "published"]
+        if table := find_table(sheet, facts.ARTICLES, required, options):
+            yield table, facts.read_articles
+
+
+def _what_it_lacks(sheets: list[Sheet], options: FileOptions) -> str:
+    if not any(sheet.rows for sheet in sheets):
+        return "is empty; export it again"
+    for sheet in sheets if options.kind in (None, "bars") else ():
+        for column in ("close", "open"):
+            if table := find_table(sheet, bars.COLUMNS, [column]):
+                missing = ", ".join(name for name in bars.REQUIRED if name not in table)
+                return f"has no column for {missing}; bars need {', '.join(bars.REQUIRED)}"
+    return f"has no header row that {options.kind or 'market data'} would have; docs/importing.md lists the columns"

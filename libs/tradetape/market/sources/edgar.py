@@ -1,0 +1,186 @@
+"""SEC EDGAR: statements as filed, the list of filings, insiders' trades, and a company's names with their dates."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import httpx
+import msgspec
+from defusedxml import ElementTree
+
+from tradetape import settings
+from tradetape.events.market import Filing, InsiderTrade, Profile
+from tradetape.market.sources import xbrl
+from tradetape.market.sources.base import Ask, Haul, Line, SourceError
+
+WWW = "https://www.sec.gov"
+TICKERS_KEPT_S = 6 * 3600
+# Banks file thousands of prospectuses a year. These are the forms that say something about the company.
+FORMS = (
+    "10-K",
+    "10-Q",
+    "8-K",
+    "20-F",
+    "40-F",
+    "6-K",
+    "DEF 14A",
+    "S-1",
+    "S-3",
+    "S-4",
+    "SC 13D",
+    "SCHEDULE 13D",
+    "NT 10",
+)
+
+
+class _Ticker(msgspec.Struct):
+    cik_str: int
+    ticker: str
+
+
+class _Columns(msgspec.Struct, rename="camel"):
+    accession_number: list[str]
+    filing_date: list[date]
+    acceptance_date_time: list[str]
+    form: list[str]
+    primary_document: list[str]
+    items: list[str]
+
+
+class _Page(msgspec.Struct, rename="camel"):
+    name: str
+    filing_from: date
+    filing_to: date
+
+
+class _Filings(msgspec.Struct):
+    recent: _Columns
+    files: list[_Page] = []
+
+
+class _FormerName(msgspec.Struct):
+    name: str
+    to: datetime
+
+
+class _Submissions(msgspec.Struct, rename="camel"):
+    name: str
+    filings: _Filings
+    former_names: list[_FormerName] = []
+
+
+class _Entry(NamedTuple):
+    accession: str
+    known_at: datetime
+    form: str
+    path: str
+    items: str
+
+
+def fetch(ask: Ask, line: Line) -> Haul:
+    haul = Haul(ask=ask)
+    if (cik := _ciks(line).get(ask.spelled)) is None:
+        # The list has only current tickers, so this is no proof that there never was a filing.
+        raise SourceError("unlisted", "SEC EDGAR lists no current filer under this ticker; import its statements")
+    company = msgspec.json.decode(_get(line, f"/submissions/CIK{cik:010}.json").content, type=_Submissions)
+    haul.data[ask.symbol] += _names(ask, company)
+    if ask.kind == "profile":
+        haul.cover_everything(("profile",))
+        return haul
+    entries = list(_entries(ask, cik, company.filings.recent))
+    if ask.kind == "fundamentals":
+        response = _get(line, f"/api/xbrl/companyfacts/CIK{cik:010}.json", allow=(404,))
+        if response.status_code == 200:
+            xbrl.read(haul, response.content, {entry.accession: entry.known_at for entry in entries})
+        haul.cover_everything(("fundamentals", "profile"))
+        return haul
+    for page in company.filings.files:
+        if page.filing_to >= ask.since.date() and page.filing_from <= ask.through.date():
+            older = msgspec.json.decode(_get(line, f"/submissions/{page.name}").content, type=_Columns)
+            entries += _entries(ask, cik, older)
+    within = [entry for entry in entries if ask.since <= entry.known_at <= ask.through]
+    if ask.kind == "filings":
+        haul.data[ask.symbol] += [_filing(entry) for entry in within if entry.form.startswith(FORMS)]
+        return haul
+    forms = [entry for entry in within if entry.form == "4" and entry.path.endswith(".xml")]
+    for number, entry in enumerate(forms, start=1):
+        ask.report(f"form {number} of {len(forms)}")
+        haul.data[ask.symbol] += _trades(cik, entry, _get(line, entry.path, host=WWW).content)
+    return haul
+
+
+def _get(line: Line, path: str, *, allow: tuple[int, ...] = (), **options: Any) -> httpx.Response:
+    headers = {"User-Agent": f"tradetape {settings.required('SEC_EDGAR_EMAIL')}"}
+    response = line.send(path, headers=headers, allow=(403, *allow), **options)
+    if response.status_code == 403:
+        # The SEC refuses an undeclared client and a hasty one alike, and only its page says which.
+        raise line.refusal(429 if "Request Rate Threshold" in response.text else 403)
+    return response
+
+
+def _ciks(line: Line) -> dict[str, int]:
+    if line.kept.get("from") != line.source.override or time.monotonic() > line.kept.get("until", 0):
+        listed = msgspec.json.decode(
+            _get(line, "/files/company_tickers.json", host=WWW).content, type=dict[str, _Ticker]
+        )
+        ciks = {each.ticker: each.cik_str for each in listed.values()}
+        line.kept |= {"ciks": ciks, "from": line.source.override, "until": time.monotonic() + TICKERS_KEPT_S}
+    found: dict[str, int] = line.kept["ciks"]
+    return found
+
+
+def _names(ask: Ask, company: _Submissions) -> Iterator[Profile]:
+    since = ask.market.start_of(date(1990, 1, 1))
+    for former in sorted(company.former_names, key=lambda each: each.to):
+        yield Profile(known_at=since, name=former.name)
+        since = ask.market.end_of(former.to.date())
+    yield Profile(known_at=min(since, ask.now), name=company.name)
+
+
+def _entries(ask: Ask, cik: int, columns: _Columns) -> Iterator[_Entry]:
+    for accession, filed, accepted, form, document, items in zip(*msgspec.structs.astuple(columns), strict=True):
+        known_at = ask.market.end_of(filed)
+        if accepted:
+            # The stamp ends in Z, but for some filers it is New York's clock. That reading is never too early.
+            known_at = min(known_at, datetime.fromisoformat(accepted).replace(tzinfo=ask.market.tz).astimezone(UTC))
+        # A folder before the document's name selects a style sheet, and without it comes the XML itself.
+        path = f"/Archives/edgar/data/{cik}/{accession.replace('-', '')}/{document.rpartition('/')[2]}"
+        yield _Entry(accession, known_at, form, path, items)
+
+
+def _filing(entry: _Entry) -> Filing:
+    items = tuple(filter(None, entry.items.split(",")))
+    return Filing(known_at=entry.known_at, id=entry.accession, form=entry.form, items=items, url=WWW + entry.path)
+
+
+def _trades(cik: int, entry: _Entry, content: bytes) -> Iterator[InsiderTrade]:
+    form = ElementTree.fromstring(content.strip())
+
+    def text(path: str, within: Any = form) -> str:
+        return str(within.findtext(path) or "").strip()
+
+    # A company also files this form for what it holds of other companies.
+    if int(text("issuer/issuerCik")) != cik:
+        return
+    relation = "reportingOwner/reportingOwnerRelationship"
+    roles = {"isDirector": "director", "isTenPercentOwner": "10% owner"}
+    held = (role for tag, role in roles.items() if text(f"{relation}/{tag}") in ("1", "true"))
+    role = text(f"{relation}/officerTitle") or next(held, "")
+    for number, trade in enumerate(form.iterfind("nonDerivativeTable/nonDerivativeTransaction")):
+        shares, price, way = (
+            text(f"transactionAmounts/transaction{name}/value", trade)
+            for name in ("Shares", "PricePerShare", "AcquiredDisposedCode")
+        )
+        if shares:
+            yield InsiderTrade(
+                known_at=entry.known_at,
+                id=f"{entry.accession}:{number}",
+                insider=text("reportingOwner/reportingOwnerId/rptOwnerName"),
+                role=role,
+                date=date.fromisoformat(text("transactionDate/value", trade)[:10]),
+                code=text("transactionCoding/transactionCode", trade),
+                shares=-Decimal(shares) if way == "D" else Decimal(shares),
+                price=Decimal(price) if price else None,
+            )

@@ -1,0 +1,75 @@
+"""FRED's vintages: each value of a series with the day it was published. Today's values are never a stand-in."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+from decimal import Decimal
+
+import msgspec
+
+from tradetape import settings
+from tradetape.events.market import Observation
+from tradetape.market.sources.base import Ask, Haul, Line, SourceError
+
+# A request may span 2,000 vintages, and a daily series has about 260 a year.
+CHUNK_DAYS = 5 * 365
+# A value is published up to some months after its period begins.
+LAG_DAYS = 200
+_OPEN_END = date(9999, 12, 31)
+
+
+class _Row(msgspec.Struct):
+    realtime_start: date
+    date: date
+    value: str
+
+
+class _Reply(msgspec.Struct):
+    count: int
+    observations: list[_Row]
+
+
+def fetch(ask: Ask, line: Line) -> Haul:
+    haul = Haul(ask=ask)
+    for series in filter(None, map(str.strip, line.source.scope.upper().split(","))):
+        ask.report(series)
+        try:
+            for row in _vintages(ask, line, series):
+                if row.value != ".":
+                    # A vintage has no time of day.
+                    known_at = min(ask.market.end_of(row.realtime_start), ask.now)
+                    value = Observation(known_at=known_at, series=series, date=row.date, value=Decimal(row.value))
+                    haul.data[ask.symbol].append(value)
+        except SourceError as error:
+            if error.code != "no_vintages":
+                raise
+            haul.failure = error
+    return haul
+
+
+def _vintages(ask: Ask, line: Line, series: str) -> Iterator[_Row]:
+    start, last = ask.market.day_of(ask.since), ask.market.day_of(ask.through)
+    while start <= last:
+        end = min(start + timedelta(days=CHUNK_DAYS), last)
+        params = {
+            "series_id": series,
+            "api_key": settings.required("FRED_API_KEY"),
+            "file_type": "json",
+            "observation_start": str(start - timedelta(days=LAG_DAYS)),
+            "realtime_start": str(min(start, ask.now.date() - timedelta(days=2))),
+            # FRED refuses a day that has not begun by its own clock.
+            "realtime_end": str(end if (ask.now.date() - end).days > 1 else _OPEN_END),
+        }
+        offset = 0
+        while True:
+            response = line.send("/fred/series/observations", params=params | {"offset": offset}, allow=(400,))
+            if response.status_code == 400 and "api_key" in response.text:
+                raise line.refusal(401)
+            if response.status_code == 400:
+                cause = f"FRED has no vintages of {series[:40]} for these dates; take it out of FRED_SERIES"
+                raise SourceError("no_vintages", cause)
+            reply = msgspec.json.decode(response.content, type=_Reply)
+            yield from reply.observations
+            offset += len(reply.observations)
+            if offset >= reply.count or not reply.observations:
+                break
+        start = end + timedelta(days=1)

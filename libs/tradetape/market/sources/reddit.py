@@ -1,0 +1,83 @@
+"""Reddit's search, which knows only the present. Scores are left out, as they are the scores of today."""
+
+import time
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import msgspec
+
+import tradetape
+from tradetape import settings
+from tradetape.market.sources.base import Ask, Haul, Line
+
+MAX_PAGES = 5
+_HEADERS = {"User-Agent": f"python:tradetape:{tradetape.__version__} (research on a user's own machine)"}
+
+
+class _Token(msgspec.Struct):
+    access_token: str
+    expires_in: float
+
+
+class _Post(msgspec.Struct):
+    name: str
+    title: str
+    subreddit: str
+    created_utc: float | None = None
+    selftext: str = ""
+    permalink: str = ""
+
+
+class _Child(msgspec.Struct):
+    data: _Post
+
+
+class _Listing(msgspec.Struct):
+    children: list[_Child]
+    after: str | None = None
+
+
+class _Reply(msgspec.Struct):
+    data: _Listing
+
+
+def fetch(ask: Ask, line: Line) -> Haul:
+    haul, after = Haul(ask=ask), None
+    names = "+".join(quote(name.strip(), safe="") for name in line.source.scope.split(","))
+    headers = _HEADERS | {"Authorization": f"bearer {_token(line)}"}
+    search = {"q": ask.spelled, "restrict_sr": "true", "sort": "new", "t": "month", "limit": 100, "raw_json": 1}
+    for _ in range(MAX_PAGES):
+        params = search | ({"after": after} if after else {})
+        listing = line.get(f"/r/{names}/search/", _Reply, params=params, headers=headers).data
+        known_at = None
+        for post in (child.data for child in listing.children):
+            known_at = datetime.fromtimestamp(post.created_utc, UTC) if post.created_utc else None
+            haul.article(
+                ask.symbol,
+                known_at,
+                f"reddit:{post.name}",
+                post.title,
+                summary=post.selftext,
+                publisher=f"r/{post.subreddit}",
+                url=f"https://www.reddit.com{post.permalink}",
+                kind="social",
+            )
+        if not (after := listing.after) or (known_at and known_at < ask.since):
+            break
+    return haul
+
+
+def _token(line: Line) -> str:
+    client = (settings.required("REDDIT_CLIENT_ID"), settings.required("REDDIT_CLIENT_SECRET"))
+    if line.kept.get("client") != client or time.monotonic() > line.kept["expires_at"]:
+        token = line.get(
+            "/api/v1/access_token",
+            _Token,
+            host="https://www.reddit.com",
+            method="POST",
+            data={"grant_type": "client_credentials"},
+            auth=client,
+            headers=_HEADERS,
+        )
+        line.kept.update(client=client, token=token.access_token, expires_at=time.monotonic() + token.expires_in - 60)
+    return str(line.kept["token"])

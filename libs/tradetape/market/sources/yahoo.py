@@ -1,0 +1,151 @@
+"""Yahoo, through yfinance: bars, corporate actions, the company's name and current news.
+
+Yahoo divides old prices and dividends by every later split. So each request runs up to now, to learn of those
+splits, and they are multiplied back in. Its name for a company is today's, and is known only from today.
+"""
+
+import atexit
+import shutil
+import tempfile
+from datetime import datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import yfinance
+from curl_cffi import requests
+from yfinance import exceptions
+
+from tradetape.events.market import DAILY, Dividend, Profile, Split
+from tradetape.market.bars import Prices, rounded
+from tradetape.market.sources.base import TIMEOUT_S, Ask, Haul, Line, SourceError
+from tradetape.strategies.briefs.adjusting import split_ratio
+
+NEWS_COUNT = 100
+# How many days back Yahoo keeps each interval.
+REACH_DAYS = {"1m": 7, "5m": 59, "15m": 59, "30m": 59, "1h": 729}
+
+
+class _Session(requests.Session):  # type: ignore[type-arg]
+    """Paces yfinance's requests, sends them where YAHOO_BASE_URL says, and sees the statuses that it hides."""
+
+    def __init__(self, line: Line) -> None:
+        super().__init__(impersonate="chrome", trust_env=not line.source.is_local)
+        self.line, self.base, self.last_status = line, line.source.override, 200
+
+    def request(self, method: Any, url: str, *arguments: Any, **options: Any) -> Any:
+        parts = urlsplit(url)
+        if self.base:
+            url = self.base + parts._replace(scheme="", netloc="").geturl()
+            options["allow_redirects"] = False
+        if self.line.source.is_local:
+            options["proxies"] = {"all": ""}
+        self.line.pace()
+        response = super().request(method, url, *arguments, **options)
+        if "/chart/" in parts.path or "nexus" in parts.netloc:
+            self.last_status = response.status_code
+            if response.status_code == 429:
+                self.line.pause(response.headers.get("Retry-After"))
+            # yfinance answers a 401 or 403 with a new cookie and one more try. It would keep any other failure.
+            if response.status_code not in (200, 401, 403, 404):
+                raise self.line.refusal(response.status_code)
+        return response
+
+
+def fetch(ask: Ask, line: Line) -> Haul:
+    _configure()
+    if "session" not in line.kept or line.kept["session"].base != line.source.override:
+        line.kept["session"] = _Session(line)
+    session, haul = line.kept["session"], Haul(ask=ask)
+    session.last_status = 200
+    ticker = yfinance.Ticker(ask.spelled, session=session)
+    # Its memory of replies includes refusals.
+    yfinance.data.YfData.cache_get.cache_clear()
+    try:
+        _news(haul, ticker) if ask.kind == "news" else _chart(haul, ticker)
+    except exceptions.YFTickerMissingError:
+        # Yahoo's word that it has no such symbol, or no prices for it.
+        haul.kinds = _kinds(ask)
+    except exceptions.YFRateLimitError:
+        raise line.refusal(429) from None
+    except (ValueError, exceptions.YFException):
+        if session.last_status == 200:
+            raise
+    except requests.exceptions.RequestException:
+        raise line.silence() from None
+    if session.last_status not in (200, 404) or (session.last_status == 404 and ask.kind == "news"):
+        raise line.refusal(session.last_status)
+    return haul
+
+
+@cache
+def _configure() -> None:
+    yfinance.config.debug.hide_exceptions = False
+    # Its files would otherwise be shared with the user's own yfinance, and a container's home is read-only.
+    folder = tempfile.mkdtemp(prefix="tradetape-yahoo-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    yfinance.set_tz_cache_location(folder)
+
+
+def _kinds(ask: Ask) -> tuple[Any, ...]:
+    return ("bars", "actions", "profile") if ask.interval == DAILY else ("bars",)
+
+
+def _chart(haul: Haul, ticker: Any) -> None:
+    ask, home = haul.ask, haul.ask.market
+    if ask.kind == "profile":
+        haul.since = ask.now - timedelta(days=7)
+    if reach := REACH_DAYS.get(ask.interval):
+        haul.since = max(ask.since, ask.now - timedelta(days=reach))
+        if haul.since >= ask.through:
+            raise SourceError("no_history", f"Yahoo keeps {ask.interval} bars for only {reach} days; import older ones")
+    haul.kinds, haul.through = _kinds(ask), ask.now
+    start = haul.since if reach else home.start_of(home.day_of(haul.since))
+    frame = ticker.history(start=start, interval=ask.interval, auto_adjust=False, timeout=TIMEOUT_S)
+    meta = ticker.get_history_metadata()
+    unit = _unit(ask, meta["currency"])
+
+    splits = []
+    for at, ratio in frame["Stock Splits"][frame["Stock Splits"] > 0].items():
+        new, old = map(Decimal, Fraction(ratio).limit_denominator(10_000).as_integer_ratio())
+        splits.append(Split(known_at=home.start_of(at.date()), ex_date=at.date(), old=old, new=new))
+    data = haul.data[ask.symbol]
+    data += splits
+    for at, *values, volume, dividend in frame[["Open", "High", "Low", "Close", "Volume", "Dividends"]].itertuples():
+        later = split_ratio(splits, at.date(), ask.now.date() + timedelta(days=1))
+        open_, high, low, close, amount = (rounded(Decimal(float(each)) * later * unit) for each in (*values, dividend))
+        if amount.is_finite() and amount > 0:
+            data.append(Dividend(known_at=home.start_of(at.date()), ex_date=at.date(), amount=amount))
+        prices = Prices(open_, high, low, close, (Decimal(int(volume)) / later).quantize(Decimal(1)))
+        haul.bar(at.date() if ask.interval == DAILY else at.to_pydatetime(), prices)
+    if name := meta.get("longName") or meta.get("shortName"):
+        data.append(Profile(known_at=ask.now, name=name))
+
+
+def _unit(ask: Ask, currency: str | None) -> Decimal:
+    expected = ask.instrument.currency if ask.instrument else ask.market.currency
+    if currency in ask.market.quoted_in and expected == ask.market.currency:
+        return Decimal("0.01")
+    if currency != expected:
+        cause = f"Yahoo does not quote it in {expected}; give the symbol its own currency in markets.toml"
+        raise SourceError("wrong_currency", cause)
+    return Decimal(1)
+
+
+def _news(haul: Haul, ticker: Any) -> None:
+    for item in ticker.get_news(count=NEWS_COUNT):
+        content = item["content"]
+        if not content.get("title"):
+            continue
+        stated = datetime.fromisoformat(content["pubDate"]) if content.get("pubDate") else None
+        haul.article(
+            haul.ask.symbol,
+            stated if stated and stated.tzinfo else None,
+            f"yahoo:{item['id']}",
+            content["title"],
+            summary=content.get("summary"),
+            publisher=(content.get("provider") or {}).get("displayName"),
+            url=(content.get("canonicalUrl") or {}).get("url"),
+        )

@@ -1,0 +1,67 @@
+"""The parts of the fundamentals brief that say what was filed lately, and what insiders reported."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from tradetape.events.market import Filing, InsiderTrade
+from tradetape.strategies.briefs.snapshot import Snapshot, amount, figures, price, quoted
+from tradetape.strategies.needs import FILING_DAYS
+
+SHOWN_FILINGS = 5
+SHOWN_TRADES = 3
+
+# The items of a current report that can move a price.
+_ITEMS = {
+    "1.01": "material agreement",
+    "1.02": "agreement ended",
+    "1.03": "bankruptcy",
+    "1.05": "cybersecurity incident",
+    "2.01": "acquisition or disposal",
+    "2.02": "results",
+    "2.03": "new debt",
+    "2.05": "restructuring",
+    "2.06": "impairment",
+    "3.01": "delisting notice",
+    "4.01": "change of auditor",
+    "4.02": "past statements unreliable",
+    "5.02": "change of officer or director",
+    "5.07": "shareholder vote",
+}
+
+
+def filings(snapshot: Snapshot) -> str:
+    lines = []
+    for filing in snapshot.of(Filing)[::-1][:SHOWN_FILINGS]:
+        about = ", ".join(_ITEMS[item] for item in filing.items if item in _ITEMS)
+        lines.append(f"- {snapshot.local(filing.known_at)} {quoted(filing.form, 20)}" + f" ({about})" * bool(about))
+    return "\n".join([f"Newest filings of the last {FILING_DAYS} days:", *lines]) if lines else ""
+
+
+def insider_trades(snapshot: Snapshot) -> str:
+    """Only purchases and sales count. Grants, exercises and tax withholding say nothing of an insider's view."""
+    if not (reported := snapshot.of(InsiderTrade)):
+        return ""
+    bought, sold = ([trade for trade in reported if trade.code == code] for code in "PS")
+    totals = {
+        f"Insider purchases reported in the last {FILING_DAYS} days": _total(bought),
+        f"Insider sales reported in the last {FILING_DAYS} days": _total(sold),
+    }
+    largest = sorted([*bought, *sold], key=_worth, reverse=True)[:SHOWN_TRADES]
+    lines = [
+        f"- {trade.date} {quoted(trade.role or 'insider', 40)} {'bought' if trade.code == 'P' else 'sold'} "
+        f"{abs(trade.shares):,.0f} shares" + (f" at {price(trade.price)}" if trade.price else "")
+        for trade in largest
+    ]
+    return "\n".join([figures(totals), *lines])
+
+
+def _total(trades: Sequence[InsiderTrade]) -> str:
+    if not trades:
+        return "none"
+    people = len({trade.insider for trade in trades})
+    worth = amount(sum(map(_worth, trades), Decimal(0))) if all(trade.price for trade in trades) else "unknown"
+    return f"{len(trades)} by {people} insider{'s' * (people > 1)}, worth {worth}"
+
+
+def _worth(trade: InsiderTrade) -> Decimal:
+    return abs(trade.shares) * (trade.price or 0)

@@ -1,0 +1,73 @@
+"""Turning a path into an upload, and showing how far ingest has got with it."""
+
+import io
+import sys
+import tarfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tradetape.errors import BadInput, TooLarge
+from tradetape.wire.data import DATA_SUFFIXES, MAX_UPLOAD_BYTES
+from tradetape_services.cli.output import one_line, say
+
+# Where the output is a log and not a terminal.
+SAY_EVERY_S = 3.0
+
+
+def upload_of(path: Path) -> tuple[str, bytes]:
+    """A file as it is, or a folder's data files as an archive."""
+    try:
+        return path.resolve().name[-200:] or "folder", _pack(path) if path.is_dir() else _read(path)
+    except OSError as error:
+        raise BadInput("bad_path", f"{error.filename} cannot be read ({error.strerror}); check the path.") from None
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[str], None]]:
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status(Text(one_line(doing))) as status:
+            yield lambda text: status.update(Text(one_line(text)))
+        return
+    said_at = time.monotonic()
+
+    def now_and_then(text: str) -> None:
+        nonlocal said_at
+        if time.monotonic() - said_at >= SAY_EVERY_S:
+            said_at = time.monotonic()
+            say(text)
+
+    yield now_and_then
+
+
+def _read(path: Path) -> bytes:
+    _require_within_limit(path, path.stat().st_size)
+    return path.read_bytes()
+
+
+def _pack(folder: Path) -> bytes:
+    # Nothing else in a folder is data, and a stray key file must not be uploaded.
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in DATA_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    _require_within_limit(folder, sum(path.stat().st_size for path in files))
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1, dereference=True) as tar:
+        for path in files:
+            tar.add(path, f"{folder.resolve().name}/{path.relative_to(folder)}")
+    return packed.getvalue()
+
+
+def _require_within_limit(path: Path, size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        limit = MAX_UPLOAD_BYTES // 1024**2
+        message = f"{path} is {size / 1024**2:,.0f} MiB and the limit is {limit}; import it in parts."
+        raise TooLarge("too_large", message)

@@ -1,0 +1,58 @@
+"""Answering requests for data, all at once. A request stays queued until its answer commits."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from tradetape.events import Draft, derive_id
+from tradetape.events.data import DataRequested, DataResolved, Supply
+from tradetape.events.envelope import MAX_BODY_BYTES, canonical
+from tradetape.store import Store, jobs
+from tradetape_services.ingest.fetching import Fetcher
+from tradetape_services.ingest.progress import reporting
+from tradetape_services.ingest.supply import supply
+
+MAX_OPEN = 2000
+
+
+async def answer_requests(store: Store) -> None:
+    # One copy does all the fetching, so that each thing is fetched once and the rate limits hold.
+    async with store.exclusive("fetches") as lock:
+        fetcher, tasks = Fetcher(store), dict[int, asyncio.Task[None]]()
+        try:
+            with store.watch("fetches") as watch:
+                while True:
+                    # Before the queue is read, or a job that ends in between would be started again.
+                    for position in [position for position, task in tasks.items() if task.done()]:
+                        tasks.pop(position).result()
+                    for position in await jobs.waiting(lock, "fetches"):
+                        if position not in tasks and len(tasks) < MAX_OPEN:
+                            tasks[position] = asyncio.create_task(_answer(store, fetcher, position))
+                    await watch.changed()
+        finally:
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
+
+
+async def _answer(store: Store, fetcher: Fetcher, position: int) -> None:
+    recorded = await jobs.request(store, position)
+    async with reporting(store, position) as report:
+        supplies = await supply(store, fetcher, recorded.decode_as(DataRequested), recorded, report)
+    resolved = Draft(
+        recorded.stream,
+        DataResolved(supplies=_fitting(supplies)),
+        derive_id(recorded.event_id, "resolved"),
+        correlation_id=recorded.correlation_id,
+        causation_id=recorded.event_id,
+    )
+    # The answer first: after a crash in between, the job is done again and its second answer is refused.
+    await store.append_once(resolved)
+    await jobs.remove(store, position)
+
+
+def _fitting(supplies: list[Supply]) -> tuple[Supply, ...]:
+    """For very many symbols the causes would not fit in an event, and their codes must do."""
+    if len(canonical(supplies)) < MAX_BODY_BYTES * 0.9:
+        return tuple(supplies)
+    return tuple(replace(each, cause=each.code) for each in supplies)

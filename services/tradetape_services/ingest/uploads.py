@@ -1,0 +1,136 @@
+"""Importing and auditing uploaded files. An import commits whole or not at all, and repeating it changes nothing."""
+
+import asyncio
+from collections import Counter
+from datetime import UTC, datetime
+
+import structlog
+
+from tradetape.errors import Problem
+from tradetape.events import Blob, Draft, Event, Recorded, derive_id
+from tradetape.events.data import AuditFinished, AuditRequested, Finding, ImportFailed, ImportFinished, ImportRequested
+from tradetape.events.market import DAILY, Datum, Kind
+from tradetape.events.values import Failure
+from tradetape.store import UNAVAILABLE, Store, jobs, market
+from tradetape_services.ingest.preparing import prepare
+from tradetape_services.ingest.progress import Report, reporting
+
+MAX_MESSAGE_CHARS = 1000
+
+log = structlog.get_logger()
+
+
+async def work_on_uploads(store: Store) -> None:
+    # One import at a time, over all copies: each must see what the last has stored.
+    async with store.exclusive("imports") as lock:
+        with store.watch("files") as watch:
+            while True:
+                for position in await jobs.waiting(lock, "files"):
+                    await _work_on(store, await jobs.request(store, position))
+                await watch.changed()
+
+
+async def _work_on(store: Store, recorded: Recorded) -> None:
+    request = recorded.decode()
+    fresh: dict[str, list[Datum]] = {}
+    source, blobs = "", []
+    outcome: Event
+    try:
+        async with reporting(store, recorded.position) as report:
+            upload = await jobs.upload(store, recorded.position)
+            if isinstance(request, AuditRequested):
+                symbols, findings = await (
+                    _audit_upload(store, request, upload, report) if request.name else _audit_store(store, report)
+                )
+                blobs = [Blob.of(findings)]
+                outcome = AuditFinished(audit_id=request.audit_id, symbols=symbols, findings=blobs[0].ref)
+            else:
+                outcome, fresh = await _import(store, recorded.decode_as(ImportRequested), upload, report)
+                source = outcome.source
+        await _conclude(store, recorded, outcome, blobs, source, fresh)
+    except UNAVAILABLE:
+        raise
+    except Exception as error:
+        if isinstance(error, Problem):
+            failure = Failure(code=error.code, message=error.message[:MAX_MESSAGE_CHARS])
+        else:
+            # A file that breaks the reader must not block every import behind it.
+            log.exception("upload_failed", position=recorded.position)
+            failure = Failure(code="internal_error", message="Reading the data failed; see `tradetape logs ingest`.")
+        if isinstance(request, AuditRequested):
+            outcome = AuditFinished(audit_id=request.audit_id, failure=failure)
+        else:
+            outcome = ImportFailed(import_id=recorded.decode_as(ImportRequested).import_id, failure=failure)
+        await _conclude(store, recorded, outcome, [], "", {})
+
+
+async def _conclude(
+    store: Store, request: Recorded, outcome: Event, blobs: list[Blob], source: str, fresh: dict[str, list[Datum]]
+) -> None:
+    job_id = request.correlation_id
+    draft = Draft(request.stream, outcome, derive_id(job_id, "outcome"), correlation_id=job_id, blobs=tuple(blobs))
+    async with store.transaction() as transaction:
+        await jobs.remove(transaction, request.position)
+        await market.ingest(transaction, source, fresh, draft, correlation_id=job_id)
+
+
+async def _import(
+    store: Store, request: ImportRequested, upload: bytes, report: Report
+) -> tuple[ImportFinished, dict[str, list[Datum]]]:
+    from tradetape.market import files
+
+    report("Unpacking")
+    unpacked = await asyncio.to_thread(files.unpack, request.name, upload)
+    reading = await asyncio.to_thread(files.read, unpacked, request.options, datetime.now(UTC), report=report)
+    fresh: dict[str, list[Datum]] = {}
+    added: Counter[Kind] = Counter()
+    unchanged = 0
+    for number, (symbol, data) in enumerate(reading.data.items(), start=1):
+        report(f"Comparing symbol {number:,} of {len(reading.data):,} with the store")
+        prepared = await prepare(store, symbol, data, revise=True)
+        if prepared.fresh:
+            fresh[symbol] = prepared.fresh
+        if prepared.restated:
+            reading.note(
+                f"{prepared.restated:,} bars of {symbol} were adjusted for later splits, and are stored as traded."
+            )
+        added += market.counts(prepared.fresh)
+        unchanged += prepared.unchanged
+    finished = ImportFinished(
+        import_id=request.import_id,
+        source=reading.source,
+        symbols=len(reading.data),
+        added=dict(added),
+        unchanged=unchanged,
+        withheld=reading.withheld,
+        notes=tuple(reading.notes),
+    )
+    return finished, fresh
+
+
+async def _audit_upload(
+    store: Store, request: AuditRequested, upload: bytes, report: Report
+) -> tuple[int, list[Finding]]:
+    from tradetape.market import audit, files
+
+    now = datetime.now(UTC)
+    unpacked = await asyncio.to_thread(files.unpack, request.name or "", upload)
+    reading = await asyncio.to_thread(files.read, unpacked, request.options, now, lenient=True, report=report)
+    actions = {symbol: await market.known(store, symbol, "actions", market.END) for symbol in reading.data}
+    return len(reading.data), await asyncio.to_thread(audit.check_upload, unpacked, reading, actions, now, report)
+
+
+async def _audit_store(store: Store, report: Report) -> tuple[int, list[Finding]]:
+    """One symbol at a time, as the store need not fit in memory."""
+    from tradetape.market import audit
+
+    shelves, findings = await market.coverage(store), []
+    symbols = list(dict.fromkeys(shelf.symbol for shelf in shelves))
+    for number, symbol in enumerate(symbols, start=1):
+        report(f"Checking symbol {number:,} of {len(symbols):,}")
+        data: list[Datum] = []
+        for shelf in (each for each in shelves if each.symbol == symbol):
+            data += await market.known(store, symbol, shelf.kind, market.END, interval=shelf.interval or DAILY)
+        findings += await asyncio.to_thread(audit.check_symbol, symbol, data, datetime.now(UTC))
+    daily = {shelf.symbol: shelf.count for shelf in shelves if shelf.interval == DAILY}
+    return len(symbols), findings + audit.check_benchmarks(daily)
