@@ -15,8 +15,8 @@ create table market_data (
 
 -- Ingest's work in hand: imports, audits and requests for data. A row goes when its outcome is recorded.
 create table ingest_jobs (
-    -- Of the event that asked for it.
-    position bigint primary key,
+    -- Of the event that asked for it. Null only inside the transaction that appends that event.
+    position bigint unique,
     queue    text not null,
     id       text not null,
     progress text,

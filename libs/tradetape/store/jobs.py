@@ -2,18 +2,27 @@
 
 from typing import Literal
 
-from tradetape.events import Recorded
+from tradetape.events import Draft, Recorded
 from tradetape.store.log import Log
 
 # Ingest watches a queue's name as it would a correlation id.
 Queue = Literal["files", "fetches"]
 
 
-async def put(log: Log, queue: Queue, position: int, job_id: str, upload: bytes | None = None) -> None:
+async def put(log: Log, queue: Queue, position: int, job_id: str) -> None:
     """Queue the event at `position`."""
-    query = "insert into ingest_jobs values ($1, $2, $3, null, $4) on conflict do nothing"
-    await log.sql.execute(query, position, queue, job_id, upload)
+    await log.sql.execute("insert into ingest_jobs values ($1, $2, $3) on conflict do nothing", position, queue, job_id)
     await log.sql.execute("select pg_notify('tradetape', $1)", queue)
+
+
+async def put_upload(log: Log, request: Draft, content: bytes) -> None:
+    """Record a request and queue it with its file. Call in a transaction."""
+    # The file goes first, as appending holds up every other writer until the commit.
+    await log.sql.execute(
+        "insert into ingest_jobs values (null, 'files', $1, null, $2)", request.correlation_id, content
+    )
+    await log.sql.execute("update ingest_jobs set position = $1 where position is null", await log.append(request))
+    await log.sql.execute("select pg_notify('tradetape', 'files')")
 
 
 async def waiting(log: Log, queue: Queue) -> list[int]:

@@ -1,6 +1,7 @@
 """Routes that give ingest work: imports, audits and fetches. The server never opens a client's path."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,7 +13,7 @@ from litestar.di import NamedDependency, Provide
 from litestar.params import QueryParameter, SkipValidation
 from msgspec.structs import asdict
 
-from tradetape.errors import BadInput, NotFound
+from tradetape.errors import BadInput, NotFound, Unreachable
 from tradetape.events import Draft, Event, Recorded, derive_id
 from tradetape.events.data import (
     AuditFinished,
@@ -168,8 +169,8 @@ def _request(command: FetchCommand) -> DataRequested:
 async def _queue(store: Store, stream: str, job_id: str, request: Event, upload: bytes) -> None:
     with suppress(DuplicateEvent):
         async with store.transaction() as log:
-            position = await log.append(Draft(stream, request, derive_id(job_id, "requested"), correlation_id=job_id))
-            await jobs.put(log, "files", position, job_id, upload)
+            draft = Draft(stream, request, derive_id(job_id, "requested"), correlation_id=job_id)
+            await jobs.put_upload(log, draft, upload)
 
 
 async def _read(service: Service, look: Callable[[Store, str], Awaitable[View]], job_id: str, wait: bool) -> View:
@@ -182,9 +183,21 @@ async def _read(service: Service, look: Callable[[Store, str], Awaitable[View]],
                 await watch.changed()
     before, view = view, await look(service.store, job_id)
     if view == before:
-        # Raises if nobody is there to do the work, so that a client does not wait for ever.
-        await service.bus.ask("ingest", "ping", None, int, INGEST_WAIT_S)
+        await _require_ingest(service)
     return view
+
+
+async def _require_ingest(service: Service) -> None:
+    """A client must not wait for ever with nobody there to do the work, nor give up during a restart."""
+    deadline = time.monotonic() + INGEST_WAIT_S
+    while True:
+        try:
+            await service.bus.ask("ingest", "ping", None, int, INGEST_WAIT_S)
+            return
+        except Unreachable:
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(WAIT_S / 4)
 
 
 async def _history(store: Store, stream: str, job_id: str) -> list[Recorded]:

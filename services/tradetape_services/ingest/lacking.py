@@ -78,7 +78,8 @@ def widened(span: Span, want: Want, spans: Sequence[Span], now: datetime) -> Spa
         return span
     if want.need.kind in ("bars", "actions"):
         first = datetime(want.through.year - FIRST_FETCH_YEARS, 1, 1, tzinfo=UTC)
-        return (since if spans else min(since, first)), now
+        is_newest = not any(start >= through for start, _ in spans)
+        return (since if spans else min(since, first)), (now if is_newest else through)
     following = (_month_of(through) + timedelta(days=32)).replace(day=1)
     return outside((_month_of(since), min(following, now)), spans) or span
 

@@ -24,8 +24,9 @@ class Prepared:
 
 async def prepare(log: Log, symbol: str, offered: Sequence[Datum], *, revise: bool) -> Prepared:
     """The part that is new, with prices as traded and coarser bars built. `revise` lets it supersede the stored."""
-    data = [each for each in offered if not await _is_current_name(log, symbol, each)]
+    data = list(offered)
     if not revise:
+        data = [each for each in data if not await _is_current_name(log, symbol, each)]
         data = await market.unseen(log, symbol, data, revise=False)
     data, restated = await _as_traded(log, symbol, data)
     fresh = await market.unseen(log, symbol, data)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 
-from tradetape.errors import BadInput
+from tradetape.errors import BadInput, TooLarge
 from tradetape.events.data import FileOptions
 from tradetape.events.market import Kind, Undated
 from tradetape.market import tables
@@ -14,6 +14,9 @@ from tradetape.market.tables import Sheet, Table, find_table, heading
 from tradetape.wire.data import TABLE_SUFFIXES
 
 __all__ = ["Reading", "read", "unpack"]
+
+# An import is held in memory, and its commit holds up every other writer.
+MAX_ITEMS = 1_000_000
 
 Reader = Callable[[Reading, str, Table], None]
 _ARTICLES: tuple[Kind, ...] = ("news", "announcements", "research", "social")
@@ -43,6 +46,8 @@ def read(
                 _read_file(reading, path, files)
             else:
                 checksums.verify(files, path)
+        if sum(map(len, reading.data.values())) > MAX_ITEMS:
+            raise TooLarge("too_large", f"There are over {MAX_ITEMS:,} items in it; import it in parts.")
     dated = any(not isinstance(datum, Undated) for data in reading.data.values() for datum in data)
     if not dated and not (lenient and (reading.faults or reading.held)):
         why = "; ".join(f"{each.count:,} {each.message}" for each in reading.withheld)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -54,7 +55,7 @@ def read(reading: Reading, path: str, table: Table) -> None:
     by_instrument: defaultdict[Instrument, list[Stamped]] = defaultdict(list)
     for row in table:
         with reading.checking(path, row=True):
-            stamp = row.required("date", lambda column, row=row: row.moment(column, "clock"))  # type: ignore[misc]
+            stamp = row.required("date", partial(row.moment, clock="clock"))
             for instrument in reading.instruments(path, row):
                 by_instrument[instrument].append((row, stamp))
     for instrument, rows in by_instrument.items():
@@ -87,7 +88,8 @@ def _read_symbol(reading: Reading, path: str, instrument: Instrument, rows: Sequ
         stamped = reading.options.stamped or ("close" if table.has_heading("trade_time") else "open")
         back = INTERVALS[interval] * (stamped == "close")
         starts = opens = [row.instant("date", stamp) - back for row, stamp in rows]
-        _require_session_hours(path, calendar, opens, interval)
+        if not reading.options.stamped:
+            _require_session_hours(path, calendar, opens, interval)
     # Chinese vendors count a day's volume in lots.
     in_lots = instrument.market == "CN" and interval == DAILY and table.has_heading("ts_code", "成交量")
     for (row, _), start in zip(rows, starts, strict=True):
@@ -195,4 +197,4 @@ def _require_session_hours(path: str, calendar: Calendar, opens: Sequence[dateti
     shifts = sorted((timedelta(minutes=minutes) for minutes in range(-14 * 60, 14 * 60 + 1, 60)), key=abs)
     if misses(timedelta()) > len(sample) / 10 and (fit := next((each for each in shifts if not misses(each)), None)):
         cause = f"The bars of {path} fit their sessions only if moved by {fit / timedelta(hours=1):+g} hours"
-        raise BadInput("shifted_time_zone", f"{cause}; check their zone, and --zone.")
+        raise BadInput("shifted_time_zone", f"{cause}; check --zone, or insist with --stamped open.")

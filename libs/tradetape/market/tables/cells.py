@@ -140,7 +140,7 @@ def _parsed(text: str, order: Order | None) -> Moment:
         if one != other or not re.search(r"[A-Za-z]{3}|^\d{8}", text):
             raise ValueError(text)
         return one if re.search(r":|^\d{8}[T ]\d", text) else one.date()
-    return _with_time(day, rest.strip(" T,")) if rest.strip() else day
+    return _with_time(day, rest.lstrip(" T,")) if rest.strip() else day
 
 
 def _with_time(day: date, text: str) -> datetime:

@@ -189,7 +189,7 @@ def _has_digit(cell: object) -> bool:
 
 
 def _is_figure(cell: object) -> bool:
-    return bool(re.fullmatch(r"[^A-Za-z]*\d[^A-Za-z]*", cells.folded(cell)))
+    return bool(re.match(r"\W*\d", cells.folded(cell)))
 
 
 def _is_footer(filled: list[str], header: list[Any]) -> bool:

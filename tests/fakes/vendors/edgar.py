@@ -1,0 +1,96 @@
+"""The SEC's ticker list, submissions, company facts and ownership forms."""
+
+import re
+from collections import defaultdict
+
+from tests.fakes.server import HttpResponse
+
+# The filings beyond so many are on a page of their own.
+RECENT = 4
+_UNDECLARED = b"<html><h1>Your Request Originates from an Undeclared Automated Tool</h1></html>"
+TOO_FAST = HttpResponse(b"<html><h1>Request Rate Threshold Exceeded</h1></html>", 403, {"Content-Type": "text/html"})
+
+
+def filing(form, accepted, *facts, items="", trade=None):
+    """`facts` are of (tag, start or None, end, value), and `trade` is (date, code, shares, price)."""
+    return {"form": form, "accepted": accepted, "facts": facts, "items": items, "trade": trade}
+
+
+def handle(world, request):
+    if "@" not in request.headers.get("User-Agent", ""):
+        return HttpResponse(_UNDECLARED, 403, {"Content-Type": "text/html"})
+    if request.path == "/files/company_tickers.json":
+        listed = [
+            {"cik_str": each.cik, "ticker": each.symbol.replace(".", "-"), "title": each.name}
+            for each in world.companies.values()
+        ]
+        return HttpResponse(dict(enumerate(listed)))
+    cik = int(re.search(r"(?:CIK|data/)(\d+)", request.path)[1])
+    company = next(each for each in world.companies.values() if each.cik == cik)
+    numbered = [(f"{cik:010}-00-{number:06}", each) for number, each in enumerate(company.filings)][::-1]
+    if "-submissions-" in request.path:
+        return HttpResponse(_columns(numbered[RECENT:]))
+    if request.path.startswith("/submissions/"):
+        return HttpResponse(_submissions(company, numbered))
+    if request.path.startswith("/api/xbrl/companyfacts/") and (facts := _facts(numbered)):
+        return HttpResponse({"cik": cik, "entityName": company.name, "facts": {"us-gaap": facts}})
+    for accession, each in numbered:
+        if request.path == f"/Archives/edgar/data/{cik}/{accession.replace('-', '')}/form4.xml":
+            return HttpResponse(_ownership(cik, *each["trade"]), headers={"Content-Type": "text/xml"})
+    return HttpResponse(b"<Error><Code>NoSuchKey</Code></Error>", 404, {"Content-Type": "application/xml"})
+
+
+def _submissions(company, numbered):
+    older = [each["accepted"][:10] for _, each in numbered[RECENT:]]
+    pages = [
+        {"name": f"CIK{company.cik:010}-submissions-001.json", "filingFrom": min(older), "filingTo": max(older)}
+        for _ in older[:1]
+    ]
+    return {
+        "name": company.name,
+        "formerNames": [{"name": name, "to": f"{to}T00:00:00.000Z"} for name, to in company.former_names],
+        "filings": {"recent": _columns(numbered[:RECENT]), "files": pages},
+    }
+
+
+def _columns(numbered):
+    return {
+        "accessionNumber": [accession for accession, _ in numbered],
+        "filingDate": [each["accepted"][:10] for _, each in numbered],
+        "acceptanceDateTime": [f"{each['accepted']}:00.000Z" for _, each in numbered],
+        "form": [each["form"] for _, each in numbered],
+        "primaryDocument": ["xslF345X05/form4.xml" if each["trade"] else "report.htm" for _, each in numbered],
+        "items": [each["items"] for _, each in numbered],
+    }
+
+
+def _facts(numbered):
+    concepts = defaultdict(lambda: {"units": defaultdict(list)})
+    for accession, each in numbered:
+        for tag, start, end, value in each["facts"]:
+            unit = "USD/shares" if "PerShare" in tag else "shares" if "NumberOf" in tag else "USD"
+            # As at the SEC, fy and fp are the filing's, whatever period the fact is about.
+            fact = {"end": end, "val": value, "accn": accession, "fy": int(each["accepted"][:4]), "fp": "Q1"}
+            fact |= {"form": each["form"], "filed": each["accepted"][:10]} | ({"start": start} if start else {})
+            concepts[tag]["units"][unit].append(fact)
+    return concepts
+
+
+def _ownership(cik, day, code, shares, price):
+    return f"""<?xml version="1.0"?>
+<ownershipDocument>
+  <issuer><issuerCik>{cik:010}</issuerCik></issuer>
+  <reportingOwner>
+    <reportingOwnerId><rptOwnerName>Reporting Person</rptOwnerName></reportingOwnerId>
+    <reportingOwnerRelationship><isDirector>1</isDirector></reportingOwnerRelationship>
+  </reportingOwner>
+  <nonDerivativeTable><nonDerivativeTransaction>
+    <transactionDate><value>{day}</value></transactionDate>
+    <transactionCoding><transactionCode>{code}</transactionCode></transactionCoding>
+    <transactionAmounts>
+      <transactionShares><value>{shares}</value></transactionShares>
+      <transactionPricePerShare><value>{price}</value></transactionPricePerShare>
+      <transactionAcquiredDisposedCode><value>{"D" if code == "S" else "A"}</value></transactionAcquiredDisposedCode>
+    </transactionAmounts>
+  </nonDerivativeTransaction></nonDerivativeTable>
+</ownershipDocument>""".encode()

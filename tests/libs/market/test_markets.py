@@ -1,0 +1,123 @@
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+from tests.support.builders import day
+from tradetape.errors import BadInput
+from tradetape.market.calendars import calendar_of
+from tradetape.market.markets import market_of, markets, parse_day, parse_instant, resolve
+
+SPELLINGS = {
+    "0700.HK": ["700.HK", "00700.hk", "HKEX:700", "HK.00700"],
+    "600519.SS": ["600519.SH", "sh600519", "600519", "600519.XSHG", "SSE:600519"],
+    "000001.SZ": ["000001", "sz000001", "000001.XSHE"],
+    "VOD.L": ["vod.l", "VOD.UK", "LSE:VOD"],
+    "BT-A.L": ["BT.A.L"],
+    "BP.L": ["BP..L"],
+    "BTC-USDT": ["btc/usdt", "BTCUSDT", "BINANCE:BTCUSDT"],
+    "OP-USDT": ["OPUSDT"],
+    "ETH-USD": ["ETHUSD", "ETH/USD"],
+    "BRK.B": ["BRK-B", "brk/b", "BRK-B.US"],
+    "AAPL": [" aapl ", "AAPL.US", "NASDAQ:AAPL", "$AAPL"],
+    "BUSD": [],
+    "USD": [],
+}
+
+
+@pytest.mark.parametrize("symbol", SPELLINGS)
+def test_every_spelling_of_a_symbol_is_one_instrument(symbol):
+    assert resolve(symbol).symbol == symbol
+    assert {resolve(each) for each in SPELLINGS[symbol]} <= {resolve(symbol)}
+
+
+@pytest.mark.parametrize(
+    ("symbol", "currency", "benchmark", "closed", "lot"),
+    [
+        ("700.HK", "HKD", "2800.HK", "2024-07-01", "100"),
+        ("600519.SH", "CNY", "510300.SS", "2024-10-07", "100"),
+        ("VOD.L", "GBP", "ISF.L", "2024-08-26", "1"),
+        ("AAPL", "USD", "SPY", "2024-07-04", "1"),
+    ],
+)
+def test_each_market_has_its_own_currency_benchmark_lot_and_holidays(symbol, currency, benchmark, closed, lot):
+    instrument = resolve(symbol)
+    home = market_of(instrument)
+
+    assert (instrument.currency, home.benchmark, instrument.lot) == (currency, benchmark, Decimal(lot))
+    assert resolve(benchmark).market == instrument.market
+    assert calendar_of(home).on(day(closed)) is None
+    assert calendar_of(markets()["CRYPTO"]).on(day(closed))
+
+
+@pytest.mark.parametrize(
+    "symbol", ["7203.T", "SAP.DE", "^GSPC", "EURUSD=X", "_MACRO", "", "A B", "７００.HK", "A" * 999]
+)
+def test_a_symbol_of_an_unsupported_market_is_refused(symbol):
+    with pytest.raises(BadInput, match="supported market"):
+        resolve(symbol)
+
+
+def test_on_a_saturday_a_stock_has_thursdays_close_and_a_coin_its_own():
+    us, crypto = markets()["US"], markets()["CRYPTO"]
+    saturday = day("2024-03-30")
+
+    assert calendar_of(us).last_closed(us.end_of(saturday)).day == day("2024-03-28")
+    assert calendar_of(us).next_to_open(us.end_of(saturday)).day == day("2024-04-01")
+    assert calendar_of(crypto).last_closed(crypto.end_of(saturday)).day == saturday
+    assert calendar_of(crypto).next_to_open(crypto.end_of(saturday)).day == day("2024-03-31")
+
+
+def test_a_date_past_the_known_holidays_is_refused_and_not_given_an_old_close():
+    with pytest.raises(BadInput, match="holidays are known up to"):
+        calendar_of(markets()["CN"]).last_closed(datetime(2100, 1, 4, tzinfo=UTC))
+
+
+def test_dates_are_compared_as_dates_and_a_time_needs_its_zone():
+    assert parse_day("2024-5-1") == parse_day("2024-05-01")
+    with pytest.raises(BadInput, match="zone"):
+        parse_instant("2024-05-01T16:00", markets()["US"])
+
+
+@pytest.fixture
+def own_markets(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRADETAPE_CONFIG_DIR", str(tmp_path))
+    return (tmp_path / "markets.toml").write_text
+
+
+TOKYO = r"""
+[JP]
+name = "Tokyo market"
+pattern = '\d{4}\.T'
+calendar = "XTKS"
+zone = "Asia/Tokyo"
+currency = "JPY"
+lot = 100
+tick = 0.5
+benchmark = "1306.T"
+sources = { yahoo = [] }
+
+[HK.symbols]
+"0005.HK" = { lot = 400 }
+"""
+
+
+def test_a_user_can_add_a_market_and_amend_a_built_in_one(own_markets):
+    own_markets(TOKYO)
+
+    toyota = resolve("7203.t")
+
+    assert (toyota.currency, toyota.tick) == ("JPY", Decimal("0.5"))
+    assert calendar_of(market_of(toyota)).on(day("2024-01-04")).lunch
+    assert [resolve(each).lot for each in ("5.HK", "700.HK", "2800.HK")] == [400, 100, 500]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("Asia/Tokyo", "Asia/Nowhere"), ("lot = 100", "lot = 0"), ("{4}", "{4}("), ("tick", "tik"), ("[JP]", "[JP")],
+)
+def test_a_mistake_in_the_users_markets_is_named(own_markets, old, new):
+    own_markets(TOKYO.replace(old, new))
+
+    with pytest.raises(BadInput, match=r"markets\.toml cannot be used"):
+        resolve("AAPL")

@@ -1,0 +1,152 @@
+"""Whatever happens after a run's instant, its prompts stay the same, in every preset."""
+
+import json
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from importlib.resources import files
+from random import Random
+
+from msgspec.structs import replace
+
+from tests.support.builders import ACME, US
+from tradetape.events.calls import Reply
+from tradetape.events.market import (
+    MACRO,
+    Article,
+    Bar,
+    Dividend,
+    Filing,
+    InsiderTrade,
+    Observation,
+    Profile,
+    Split,
+    Statement,
+    Undated,
+)
+from tradetape.market import fixture
+from tradetape.market.snapshots import snapshot_of
+from tradetape.store import market
+from tradetape.strategies import loading
+from tradetape.strategies.briefs import render
+from tradetape.strategies.interpreter import deliberate
+from tradetape.strategies.needs import needs, needs_of
+
+PRESETS = sorted(
+    path.name.removesuffix(".toml")
+    for path in (files("tradetape.strategies") / "presets").iterdir()
+    if path.name.endswith(".toml")
+)
+START, END = datetime(2023, 1, 1, tzinfo=UTC), datetime(2024, 6, 1, tzinfo=UTC)
+TEXTS = ("news", "announcements", "research", "social")
+
+
+def invent(random, at):
+    """One of every kind of datum that is not a bar, known at an instant, whatever dates it speaks of."""
+    name, about, size = (
+        f"{random.random():.6f}",
+        at.date() + timedelta(days=random.randint(-90, 9)),
+        Decimal(random.randint(2, 9)),
+    )
+    return [
+        *(("ACME", Article(known_at=at, id=name, title=f"It soars {name}", kind=kind)) for kind in TEXTS),
+        ("ACME", Filing(known_at=at, id=name, form="8-K", items=("2.02",))),
+        (
+            "ACME",
+            InsiderTrade(known_at=at, id=name, insider=name, role="", date=about, code="P", shares=size, price=size),
+        ),
+        ("ACME", Statement(known_at=at, start=date(2022, 10, 1), end=date(2022, 12, 31), values={"revenue": size})),
+        ("ACME", Profile(known_at=at, name=name)),
+        ("ACME", Dividend(known_at=at, ex_date=about, amount=size / 100)),
+        (random.choice(["ACME", "SPY"]), Split(known_at=at, ex_date=about, old=Decimal(1), new=size)),
+        (MACRO, Observation(known_at=at, series="UNRATE", date=about.replace(day=1), value=size)),
+    ]
+
+
+def world(random):
+    data = [
+        (ours, each)
+        for ours, theirs in (("ACME", "ACME.DEMO"), ("SPY", "INDEX.DEMO"))
+        for each in fixture.generate(theirs, END)
+    ]
+    data += [each for _ in range(60) for each in invent(random, START + (END - START) * random.random())]
+    # Some worlds lack a kind until the future brings it.
+    absent = random.sample([Article, Statement, Filing, Observation, Profile], random.randint(0, 2))
+    return [(symbol, each) for symbol, each in data if type(each) not in absent and each.known_at > START]
+
+
+def disturbed(random, data, as_of):
+    """The same past, with the future altered, removed and added to, and the past revised in the future."""
+    changed = []
+    for symbol, each in data:
+        if each.known_at <= as_of:
+            changed.append((symbol, each))
+            if isinstance(each, Bar) and random.random() < 0.2:
+                changed.append((symbol, replace(each, known_at=as_of + timedelta(seconds=1), high=each.high * 3)))
+        elif random.random() < 0.5:
+            changed.append(
+                (symbol, replace(each, high=each.high * 9, low=each.low / 9) if isinstance(each, Bar) else each)
+            )
+    for delay in (timedelta(microseconds=1), timedelta(hours=3), timedelta(days=20)):
+        changed += invent(random, as_of + delay)
+    return [*changed, ("ACME", Undated(kind="news", id="undated"))]
+
+
+class Recorder:
+    """A door whose model always says the same, so that any difference in a prompt comes from the data."""
+
+    def __init__(self, store, as_of, supplies):
+        self.store, self.as_of, self.supplies, self.prompts = store, as_of, supplies, {}
+
+    async def read(self, block, query):
+        data = await market.needed(self.store, needs_of(query, "ACME", US.benchmark), self.as_of)
+        self.prompts[block] = brief = render(query, snapshot_of(ACME, self.as_of, data, self.supplies))
+        return brief
+
+    async def call(self, key, prompt):
+        self.prompts[str(key)] = prompt
+        return Reply(text=json.dumps({"thesis": "Even.", "rating": "Hold"}) if prompt.schema else "Conclusion: mixed.")
+
+    async def concluded(self, *_, **__):
+        pass
+
+    abstained = concluded
+
+
+async def prompts(ingest, data, as_of):
+    await ingest.store.sql.execute("truncate market_data")
+    for symbol in ("ACME", "SPY", MACRO):
+        await market.insert(
+            ingest.store, symbol, market.distinct(each for own, each in data if own == symbol).values(), 1
+        )
+    found = {}
+    for preset in PRESETS:
+        strategy = loading.parse(loading.preset_text(preset))
+        door = Recorder(ingest.store, as_of, await ingest.request(as_of, *needs(strategy, "ACME", US.benchmark)))
+        await deliberate(strategy, door)
+        found[preset] = door.prompts
+    return found
+
+
+async def test_altering_adding_and_removing_the_future_changes_no_prompt(ingest):
+    for seed in range(12):
+        random = Random(seed)
+        data, as_of = world(random), END - timedelta(days=random.uniform(30, 300))
+
+        expected = await prompts(ingest, data, as_of)
+
+        assert await prompts(ingest, disturbed(random, data, as_of), as_of) == expected, f"seed {seed}"
+        assert await prompts(ingest, [each for each in data if each[1].known_at <= as_of], as_of) == expected, (
+            f"seed {seed}"
+        )
+
+
+async def test_a_leak_of_one_microsecond_would_be_caught(ingest, monkeypatch):
+    monkeypatch.setattr(
+        market, "_AS_OF", market._AS_OF.replace("<= $4", "<= $4::timestamptz + interval '1 microsecond'")
+    )
+    random = Random(0)
+    data, as_of = world(random), END - timedelta(days=100)
+
+    leaked, expected = await prompts(ingest, disturbed(random, data, as_of), as_of), await prompts(ingest, data, as_of)
+
+    assert all(leaked[preset] != expected[preset] for preset in PRESETS)

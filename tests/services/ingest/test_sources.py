@@ -1,0 +1,310 @@
+"""Each source's real client against its fake, through ingest and into Postgres."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+from tests.fakes.vendors import FORBIDDEN, THROTTLED
+from tests.fakes.vendors.edgar import TOO_FAST, filing
+from tests.support.ingest import instant, on, today
+from tradetape.events.market import MACRO, Dividend, Split
+from tradetape.market.calendars import calendar_of
+from tradetape.market.markets import built_in
+
+CASH_FLOW = "NetCashProvidedByUsedInOperatingActivities"
+
+
+def ago(**span):
+    return datetime.now(UTC).replace(microsecond=0) - timedelta(**span)
+
+
+async def test_yahoo_prices_are_stored_as_traded_although_it_adjusts_them(ingest, vendors):
+    vendors.use("yahoo")
+    company = vendors.add("SPLT", level=400, splits={on("2024-06-10"): 4}, dividends={on("2024-03-05"): 0.8})
+
+    supply = await ingest.need("SPLT", "bars", "2024-03-15")
+
+    bars = await ingest.known("SPLT", "bars")
+    assert supply.state == "ok"
+    assert [float(bar.close) for bar in bars] == [company.close(bar.date) for bar in bars]
+    assert {bar.volume for bar in bars} == {1000}
+    dividend, split = await ingest.known("SPLT", "actions")
+    assert (dividend.amount, split.new, split.old) == (Decimal("0.8"), 4, 1)
+    assert await ingest.known("SPLT", "actions", "2024-06-09") == [dividend]
+
+
+async def test_one_yahoo_request_serves_the_bars_and_actions_of_every_later_run(ingest, vendors):
+    vendors.use("yahoo")
+    vendors.add("ONCE")
+    await ingest.need("ONCE", "bars", "2024-03-15", days=3)
+
+    for day in ("2023-06-01", "2024-03-15", "2025-01-02"):
+        assert (await ingest.brief("ONCE", "levels", day)).state == "ok"
+
+    assert len(vendors.asked("yahoo", "period1")) == 1
+
+
+async def test_todays_name_from_yahoo_is_not_given_to_a_past_run(ingest, vendors):
+    vendors.use("yahoo")
+    vendors.add("NAME", name="Renamed Later")
+
+    assert "Renamed Later" in (await ingest.brief("NAME", "identity")).text
+    assert "Renamed Later" not in (await ingest.brief("NAME", "identity", "2024-03-15")).text
+
+
+async def test_a_london_quote_in_pence_is_stored_in_pounds(ingest, vendors):
+    vendors.use("yahoo")
+    company = vendors.add("PNCE.L", currency="GBp", level=250, dividends={on("2024-03-07"): 5})
+
+    await ingest.need("PNCE.L", "bars", "2024-03-15")
+
+    bar = (await ingest.known("PNCE.L", "bars", "2024-03-15"))[-1]
+    assert bar.close * 100 == Decimal(str(company.close(bar.date)))
+    assert bar.known_at == datetime(2024, 3, 15, 16, 30, tzinfo=UTC)
+    assert (await ingest.known("PNCE.L", "actions"))[0].amount == Decimal("0.05")
+
+
+async def test_a_quote_in_another_currency_than_the_markets_is_refused(ingest, vendors):
+    vendors.use("yahoo")
+    vendors.add("DLLR.L", currency="USD")
+
+    assert (await ingest.need("DLLR.L", "bars", "2024-03-15")).code == "wrong_currency"
+    assert await ingest.known("DLLR.L", "bars") == []
+
+
+@pytest.mark.parametrize(("symbol", "currency"), [("0999.HK", "HKD"), ("600999.SS", "CNY"), ("TWO.B", "USD")])
+async def test_yahoo_serves_each_market_by_its_own_calendar(ingest, vendors, symbol, currency):
+    vendors.use("yahoo")
+    vendors.add(symbol, currency=currency)
+
+    brief = await ingest.brief(symbol, "market", "2024-10-09")
+
+    assert brief.state == "ok"
+    assert "Sessions with no bar" not in brief.text
+    assert vendors.asked("yahoo", f"/chart/{symbol.replace('TWO.B', 'TWO-B')}")
+
+
+@pytest.mark.parametrize("vendor", ["yahoo", "binance"])
+async def test_a_bar_that_is_still_running_is_never_stored(ingest, vendors, vendor):
+    vendors.use(vendor)
+    vendors.add("RUN-USD", listed=today() - timedelta(days=20))
+
+    await ingest.need("RUN-USD", "bars")
+
+    stored = await ingest.store.sql.fetchval("select max(known_at) from market_data where kind = 'bars'")
+    assert stored.date() == today() - timedelta(days=1)
+
+
+async def test_ccxt_pages_through_intraday_bars_and_coarser_ones_are_built(ingest, vendors):
+    vendors.use("binance")
+    vendors.add("COIN-USDT")
+
+    supply = await ingest.need("COIN-USDT", "bars", "2024-03-30", days=12, interval="15m")
+
+    assert supply.state == "ok"
+    assert len(await ingest.known("COIN-USDT", "bars", "2024-03-30", interval="15m")) >= 12 * 96
+    saturday = (await ingest.known("COIN-USDT", "bars", "2024-03-30"))[-1]
+    assert (saturday.date, saturday.volume, saturday.built_from) == (on("2024-03-30"), 96_000, "15m")
+    assert len(vendors.asked("binance", "klines")) == 2
+
+
+async def test_yahoo_gives_recent_intraday_bars_and_says_how_far_back_it_goes(ingest, vendors):
+    vendors.use("yahoo")
+    vendors.add("FAST")
+
+    assert (await ingest.need("FAST", "bars", days=6, interval="4h")).state == "ok"
+    old = await ingest.need("FAST", "bars", "2024-03-15", days=2, interval="5m")
+
+    assert {bar.built_from for bar in await ingest.known("FAST", "bars", interval="4h")} == {"1h"}
+    assert (old.state, old.code) == ("unavailable", "no_history")
+
+
+async def test_a_source_without_history_serves_only_now_and_its_archive_grows(ingest, vendors):
+    vendors.use("yahoo", "reddit")
+    posts = [(ago(days=3, minutes=number), f"Post {number} says it soars") for number in range(5)]
+    vendors.add("LIVE", news=[(ago(days=3), "Kept for later"), (None, "Undated")], posts=posts)
+    yesterday = str(today() - timedelta(days=2))
+
+    before = await ingest.brief("LIVE", "news", yesterday)
+    assert not vendors.requests
+    now = await ingest.brief("LIVE", "sentiment")
+    after = await ingest.brief("LIVE", "news", yesterday)
+
+    assert (before.state, "not available for this date" in before.text) == ("unavailable", True)
+    assert "- Social posts: 5" in now.text
+    assert "9876" not in now.text
+    assert "Kept for later" in after.text
+    assert "Undated" not in now.text + after.text
+
+
+async def test_only_what_was_published_by_the_cutoff_is_read_and_the_rest_is_counted(ingest, vendors):
+    vendors.use("finnhub")
+    cutoff = "2024-03-15T16:00-04:00"
+    at, minute = instant("CUT", cutoff), timedelta(minutes=1)
+    vendors.add("CUT", news=[(at - minute, "Just before"), (at + minute, "Just after"), (None, "No date")])
+
+    supply, brief = await ingest.need("CUT", "news", cutoff, days=7), await ingest.brief("CUT", "news", cutoff)
+
+    assert ("Just before" in brief.text, "Just after" in brief.text, "No date" in brief.text) == (True, False, False)
+    assert supply.withheld == 2
+
+
+@pytest.mark.parametrize("vendor", ["finnhub", "massive", "yahoo"])
+async def test_throttled_unavailable_and_empty_differ_and_only_empty_is_remembered(ingest, vendors, vendor):
+    vendors.use(vendor)
+    vendors.add("THREE")
+    briefs = []
+    for reply in (THROTTLED, FORBIDDEN, None):
+        vendors.instead[vendor] = lambda _, reply=reply: reply
+        briefs.append(await ingest.brief("THREE", "news"))
+    asked = len(vendors.requests[vendor])
+
+    again = await ingest.brief("THREE", "news")
+
+    assert [each.state for each in (*briefs, again)] == ["throttled", "unavailable", "empty", "empty"]
+    assert ("429" in briefs[0].text, "403" in briefs[1].text) == (True, True)
+    assert len(vendors.requests[vendor]) == asked
+
+
+@pytest.mark.parametrize("vendor", ["yahoo", "binance"])
+async def test_a_failure_is_not_taken_for_a_symbol_without_prices(ingest, vendors, vendor):
+    vendors.use(vendor)
+    states = []
+    for reply in (THROTTLED, FORBIDDEN, None):
+        vendors.instead[vendor] = lambda _, reply=reply: reply
+        states.append((await ingest.need("NONE-USD", "bars", "2024-03-15")).state)
+
+    assert states == ["throttled", "unavailable", "empty"]
+
+
+async def test_finnhub_windows_are_split_until_none_is_cut(ingest, vendors):
+    vendors.use("finnhub")
+    vendors.add("LOUD", news=[(ago(hours=number), f"Story {number}") for number in range(1, 601)])
+
+    await ingest.need("LOUD", "news")
+
+    assert len(await ingest.known("LOUD", "news")) == 600
+
+
+async def test_finnhubs_silence_outside_its_plan_is_not_no_news(ingest, vendors):
+    vendors.use("finnhub")
+
+    brief = await ingest.brief("OLD", "news", str(today() - timedelta(days=800)))
+
+    assert (brief.state, "outside its plan" in brief.text) == ("unavailable", True)
+
+
+async def test_massive_is_paged_and_its_silent_cut_is_not_remembered_as_empty(ingest, vendors):
+    vendors.use("massive")
+    sessions = calendar_of(built_in()["US"]).closed_between(ago(days=200), ago(days=2))
+    split, paid = sessions[10].day, sessions[20].day
+    company = vendors.add("PAID", splits={split: 2}, dividends={paid: 0.25}, news=[(ago(days=1), "Paged")])
+
+    recent, old = [await ingest.need("PAID", "bars", str(today() - timedelta(days=days))) for days in (5, 900)]
+    for kind in ("actions", "news"):
+        await ingest.need("PAID", kind)
+
+    bars = await ingest.known("PAID", "bars")
+    assert len(bars) > 480
+    assert [float(bar.close) for bar in bars] == [company.close(bar.date) for bar in bars]
+    assert (recent.state, old.state, old.code) == ("ok", "unavailable", "refused")
+    assert {type(each) for each in await ingest.known("PAID", "actions")} == {Split, Dividend}
+    assert [each.title for each in await ingest.known("PAID", "news")] == ["Paged"]
+
+
+async def test_a_macro_figure_is_seen_as_it_stood_and_never_as_revised(ingest, vendors, monkeypatch):
+    vendors.use("fred")
+    monkeypatch.setenv("FRED_SERIES", "UNRATE")
+    vendors.series["UNRATE"] = [
+        ("2024-02-01", "2024-03-08", "3.9"),
+        ("2024-02-01", "2024-04-05", "3.7"),
+        ("2024-01-01", "2024-02-02", "."),
+    ]
+
+    assert (await ingest.need(MACRO, "macro", days=3000)).state == "ok"
+
+    seen = [
+        [str(each.value) for each in await ingest.known(MACRO, "macro", day)]
+        for day in ("2024-03-07", "2024-03-20", "2024-04-06")
+    ]
+    assert seen == [[], ["3.9"], ["3.7"]]
+    assert "US unemployment, %: 3.9 for 2024-02-01" in (await ingest.brief("ACME.DEMO", "market", "2024-03-20")).text
+
+
+async def test_a_series_without_vintages_is_unavailable_and_not_replaced(ingest, vendors, monkeypatch):
+    vendors.use("fred")
+    monkeypatch.setenv("FRED_SERIES", "SP500")
+
+    supply = await ingest.need(MACRO, "macro", "2024-03-20")
+
+    assert (supply.state, supply.code) == ("unavailable", "no_vintages")
+    assert all("realtime_start" in request.query for request in vendors.requests["fred"])
+
+
+async def test_a_statement_is_known_from_its_filing_and_a_restatement_from_its_own(ingest, vendors):
+    vendors.use("edgar")
+    quarter = ("2024-01-01", "2024-03-31")
+    filings = [
+        filing("10-Q", "2024-05-02T16:30", ("Revenues", *quarter, 100), ("GrossProfit", *quarter, 40)),
+        filing("10-Q/A", "2024-08-01T16:30", ("Revenues", *quarter, 90)),
+    ]
+    vendors.add("FILE", filings=filings)
+
+    await ingest.need("FILE", "fundamentals", "2024-08-02", days=1000)
+
+    days = ("2024-5-1", "2024-05-02T16:00-04:00", "2024-05-03", "2024-08-02")
+    seen = [[each.values for each in await ingest.known("FILE", "fundamentals", day)] for day in days]
+    assert seen == [[], [], [{"revenue": 100, "gross_profit": 40}], [{"revenue": 90, "gross_profit": 40}]]
+
+
+async def test_the_fundamentals_brief_from_edgar_derives_quarters_and_lists_filings_and_insiders(ingest, vendors):
+    vendors.use("edgar", "yahoo")
+    filings = [
+        filing("10-Q", "2024-08-01T16:30", (CASH_FLOW, "2024-01-01", "2024-06-30", 70)),
+        filing("4", "2024-09-04T18:00", trade=("2024-09-03", "S", 1000, 50)),
+        filing("4", "2024-09-05T18:00", trade=("2024-09-04", "A", 9000, 0)),
+        filing("424B2", "2024-10-01T09:00"),
+        filing("8-K", "2024-10-30T16:05", items="2.02,9.01"),
+        filing(
+            "10-Q",
+            "2024-11-01T16:30",
+            (CASH_FLOW, "2024-01-01", "2024-09-30", 120),
+            ("Assets", None, "2024-09-30", 500),
+            ("Assets", None, "2023-12-31", 400),
+        ),
+        filing("4", "2024-11-12T18:00", trade=("2024-11-07", "P", 7000, 60)),
+    ]
+    vendors.add("FLOW", filings=filings, name="New Name", former_names=[("Old Name", "2025-01-15")])
+
+    text = (await ingest.brief("FLOW", "fundamentals", "2024-11-08")).text
+
+    assert "| 50.00* |" in text
+    assert "- Assets: 500.00" in text
+    assert '2024-10-30 16:05 "8-K" (results)' in text
+    assert "424B2" not in text
+    assert "sales reported in the last 90 days: 1 by 1 insider, worth 50,000.00" in text
+    assert "purchases reported in the last 90 days: none" in text
+    assert "Old Name" in (await ingest.brief("FLOW", "identity", "2024-11-08")).text
+
+
+async def test_without_an_email_edgar_is_not_contacted_and_the_remedy_is_named(ingest, vendors, monkeypatch):
+    vendors.use("edgar", "yahoo")
+    monkeypatch.delenv("SEC_EDGAR_EMAIL")
+    vendors.add("MAIL")
+
+    brief = await ingest.brief("MAIL", "fundamentals", "2024-11-08")
+
+    assert (brief.state, "SEC_EDGAR_EMAIL" in brief.text) == ("unavailable", True)
+    assert not vendors.requests["edgar"]
+
+
+async def test_edgars_two_kinds_of_403_are_told_apart(ingest, vendors):
+    vendors.use("edgar")
+    vendors.add("FAST")
+    states = []
+    for reply in (TOO_FAST, FORBIDDEN, None):
+        vendors.instead["edgar"] = lambda _, reply=reply: reply
+        states.append((await ingest.need("FAST", "fundamentals")).state)
+
+    assert states == ["throttled", "unavailable", "empty"]
