@@ -19,4 +19,4 @@ def main():
         for label, command, code in (("import", "import", 0), ("repeated import", "import", 0), ("audit", "audit", 1)):
             began = time.perf_counter()
             stack.cli("data", command, archive, code=code)
-            print(f"{label}: {time.perf_counter() - began:.1f} s" + f" (target {TARGET_S})" * (command == "import"))
+            print(f"{label}: {time.perf_counter() - began:.1f} s" + f" (target {TARGET_S})" * (label == "import"))

@@ -223,6 +223,12 @@ def show_data(
     elif kind == "valuation":
         figures = {name: value for name, value in rows[0].items() if not isinstance(value, dict | tuple | list)}
         show_table(["figure", "value"], [[name, "unavailable" if v is None else v] for name, v in figures.items()])
+        show()
+        _show_rows(
+            [each | {"derived": " ".join(each["derived"]) or None} for each in rows[0]["quarters"]],
+            kind,
+            "No quarter is known.",
+        )
     else:
         nothing = f"No {kind} of {instrument.symbol} were known then; `tradetape data list` shows what is stored."
         _show_rows(rows, kind, nothing)

@@ -47,6 +47,7 @@ async def _work_on(store: Store, recorded: Recorded) -> None:
             else:
                 outcome, fresh = await _import(store, recorded.decode_as(ImportRequested), upload, report)
                 source = outcome.source
+            await jobs.report(store, recorded.position, "Storing")
         await _conclude(store, recorded, outcome, blobs, source, fresh)
     except UNAVAILABLE:
         raise

@@ -123,7 +123,8 @@ def test_the_known_faults_of_stockbench_are_all_found(stockbench_files):
     def by_symbol(code):
         return {each.symbol: each.count for each in found if each.code == code}
 
-    assert (len(by_symbol("holds_future")), sum(by_symbol("holds_future").values())) == (15, 646)
+    # Twelve more files hold their own day's extreme, which is no leak once that day has closed.
+    assert (len(by_symbol("holds_future")), sum(by_symbol("holds_future").values())) == (15, 634)
     assert (len(by_symbol("missing_days")), by_symbol("missing_days")["MSFT"]) == (21, 2)
     assert sum(count == 8 for count in by_symbol("missing_days").values()) == 16
     assert sum(by_symbol("undated_statement").values()) == 243

@@ -93,7 +93,8 @@ def test_binances_zip_has_no_header_and_a_checksum(unit):
 
 
 def test_tushare_counts_volume_in_lots_and_stamps_minutes_with_their_end():
-    daily = ",ts_code,trade_date,open,high,low,close,pre_close,change,pct_chg,vol,amount\n0,600519.SH,20240315,2,3,1,2,2,0,0,123.45,9\n"
+    daily = ",ts_code,trade_date,open,high,low,close,pre_close,change,pct_chg,vol,amount\n"
+    daily += "0,600519.SH,20240315,2,3,1,2,2,0,0,123.45,9\n"
     minutes = "ts_code,trade_time,open,close,high,low,vol\n" + "".join(
         f"600519.SH,2024-03-15 {at}:00,2,2,3,1,7\n" for at in ("14:55", "15:00")
     )
@@ -153,7 +154,7 @@ def test_what_cannot_be_imported_is_refused_with_its_cause(name, text, options, 
 
 
 def test_statements_take_their_filing_dates_and_an_undated_one_is_withheld():
-    text = "Ticker,Period,Period End,Filing Date,Total Revenue\nACME,Q1,2024-03-31,2024-05-02,1.5B\nACME,FY,2023-12-31,,9\n"
+    text = "Ticker,Period,Period End,Filed,Revenue\nACME,Q1,2024-03-31,2024-05-02,1.5B\nACME,FY,2023-12-31,,9\n"
 
     dated, undated = only(read("s.csv", text), "ACME")
 

@@ -32,7 +32,8 @@ def own(tmp_path_factory, vendors):
 def briefs_read(stack, run_id):
     query = """
         select convert_from(data, 'UTF8')::json ->> 'text' from events
-        join blobs on sha256 = decode(body -> 'brief' ->> 'sha256', 'hex') where type = 'data.read' and correlation_id = %s
+        join blobs on sha256 = decode(body -> 'brief' ->> 'sha256', 'hex')
+        where type = 'data.read' and correlation_id = %s
     """
     return {text for (text,) in stack.sql(query, run_id)}
 

@@ -33,7 +33,7 @@ def read(
     report: Callable[[str], None] = lambda _: None,
 ) -> Reading:
     """All of the data, or BadInput for the first fault. If `lenient`, faults are collected instead."""
-    reading = Reading(options=options, now=now, lenient=lenient)
+    reading = Reading(options=options, now=now, lenient=lenient, report=report)
     is_stockbench = any(map(stockbench.claims, files))
     for count, path in enumerate(sorted(files), start=1):
         report(f"Reading file {count:,} of {len(files):,}")

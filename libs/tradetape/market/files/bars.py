@@ -16,7 +16,7 @@ from tradetape.events.market import DAILY, INTERVALS, Bar, Interval
 from tradetape.market import bars
 from tradetape.market.calendars import Calendar, calendar_of
 from tradetape.market.files.facts import read_action
-from tradetape.market.files.reading import SYMBOL, Reading
+from tradetape.market.files.reading import REPORT_EVERY_ROWS, SYMBOL, Reading
 from tradetape.market.markets import Market, market_of
 from tradetape.market.tables import Columns, Row, Sheet, Table, find_table
 
@@ -92,7 +92,9 @@ def _read_symbol(reading: Reading, path: str, instrument: Instrument, rows: Sequ
             _require_session_hours(path, calendar, opens, interval)
     # Chinese vendors count a day's volume in lots.
     in_lots = instrument.market == "CN" and interval == DAILY and table.has_heading("ts_code", "成交量")
-    for (row, _), start in zip(rows, starts, strict=True):
+    for number, ((row, _), start) in enumerate(zip(rows, starts, strict=True), start=1):
+        if number % REPORT_EVERY_ROWS == 0:
+            reading.report(f"Checking bar {number:,} of {len(rows):,} of {symbol}")
         with reading.checking(path, symbol, row=True):
             unit = reading.price_unit(instrument, row)
             if not (prices := _prices(reading, row, unit, 100 if in_lots else 1)):
@@ -128,7 +130,9 @@ def _prices(reading: Reading, row: Row, unit: Decimal, lot: int) -> bars.Prices 
     ]
     if (volume := row.number("volume")) is None:
         reading.note("Some bars have no volume, which is stored as 0.")
-    return bars.Prices(*(bars.plain(value * unit) for value in given), bars.plain((volume or Decimal(0)) * lot))  # type: ignore[call-arg]
+    if unit != 1 or lot != 1:
+        given, volume = [bars.plain(value * unit) for value in given], volume and bars.plain(volume * lot)
+    return bars.Prices._make([*given, volume or Decimal(0)])
 
 
 def _interval(path: str, stamps: Sequence[date | datetime]) -> Interval:

@@ -11,7 +11,7 @@ from tradetape.events.instrument import Instrument
 from tradetape.events.market import MACRO, ArticleKind, Dividend, Observation, Split
 from tradetape.market.bars import plain
 from tradetape.market.files.reading import SYMBOL, Reading
-from tradetape.market.markets import Market, built_in, market_of
+from tradetape.market.markets import Market, built_in
 from tradetape.market.tables import Columns, Row, Table
 
 FIGURES: Columns = {
@@ -114,7 +114,7 @@ def read_statements(reading: Reading, path: str, table: Table) -> None:
                 raise row.fault(f"its period starts on {start} and ends on {end}; mend the dates")
             values = {name: value for name in FIGURES if (value := row.number(name)) is not None}
             for instrument in reading.instruments(path, row):
-                home = market_of(instrument)
+                home = reading.market_of(instrument)
                 known_at = _known_at(row, "filed", home)
                 if known_at and home.day_of(known_at) < end:
                     cause = f"it is filed before its period ends on {end}; give the real filing date"
@@ -131,7 +131,7 @@ def read_articles(reading: Reading, path: str, table: Table) -> None:
                 (each for each in get_args(ArticleKind) if row.text("kind").lower() in (each, each[:-1])), usual
             )
             for instrument in reading.instruments(path, row):
-                known_at = _known_at(row, "published", market_of(instrument))
+                known_at = _known_at(row, "published", reading.market_of(instrument))
                 reading.article(
                     instrument.symbol,
                     known_at,
@@ -159,7 +159,7 @@ def read_action(reading: Reading, instrument: Instrument, row: Row, ex_date: dat
     """With no date of declaration, an action is known only as its ex-date begins."""
     if "dividend" not in row.table and "split" not in row.table:
         return
-    home, data = market_of(instrument), reading.data[instrument.symbol]
+    home, data = reading.market_of(instrument), reading.data[instrument.symbol]
     known_at = min(filter(None, (_known_at(row, "declared", home), home.start_of(ex_date))))
     if amount := row.number("dividend"):
         amount = plain(amount * reading.price_unit(instrument, row))

@@ -1,12 +1,12 @@
 """The state of reading an upload. An import stops at its first fault, and an audit collects them all."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from tradetape.errors import BadInput, TooLarge
@@ -19,6 +19,7 @@ from tradetape.market.tables import Row
 
 SYMBOL = ("symbol", "ticker", "ts_code", "tickers", "symbols", "related_symbols", "related", "stock", "code", "代码")
 MAX_NOTES = 20
+REPORT_EVERY_ROWS = 5000
 
 # How exports name their files. Only capitals pass for a bare ticker, or prices.csv would be one.
 _FILE_NAMES = (
@@ -37,10 +38,12 @@ class Reading(Batch):
     source: str = "files"
     faults: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    report: Callable[[str], None] = lambda _: None
     _bars: dict[tuple[str, str, datetime], Bar] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._resolve = lru_cache(maxsize=None)(resolve)
+        # Each would otherwise look at the user's markets file once for every row.
+        self._resolve, self.market_of = cache(resolve), cache(market_of)
 
     def note(self, text: str) -> None:
         if text not in self.notes and len(self.notes) < MAX_NOTES:
@@ -68,7 +71,12 @@ class Reading(Batch):
 
     def instruments(self, path: str, row: Row) -> list[Instrument]:
         """What a row is about: its own symbols, or else --symbol, or else what the file is named for."""
-        chosen = self._resolve(self.options.symbol) if self.options.symbol else None
+        if row.line % REPORT_EVERY_ROWS == 0:
+            self.report(f"Reading {path}: {row.table.sheet.unit} {row.line:,} of {row.table.sheet.rows[-1][0]:,}")
+        try:
+            chosen = self._resolve(self.options.symbol) if self.options.symbol else None
+        except BadInput as error:
+            raise BadInput("no_symbol", error.message) from None
         if not (spellings := re.findall(r"[^\s,;|\[\]'\"]+", row.text("symbol"))):
             if found := chosen or named_by(path):
                 return [found]
@@ -91,11 +99,12 @@ class Reading(Batch):
 
     def price_unit(self, instrument: Instrument, row: Row) -> Decimal:
         """What a price in the file is worth in the instrument's currency: a hundredth, if it is in pence."""
-        minor = market_of(instrument).quoted_in if instrument.currency == market_of(instrument).currency else ()
+        home = self.market_of(instrument)
+        minor = home.quoted_in if instrument.currency == home.currency else ()
         stated = self.options.currency or row.text("currency")
         if minor and not stated:
             remedy = f"if they are in {instrument.currency}, import them again with --currency {instrument.currency}"
-            self.note(f"Prices were read as {minor[0]}, as the {market_of(instrument).name} quotes them; {remedy}.")
+            self.note(f"Prices were read as {minor[0]}, as the {home.name} quotes them; {remedy}.")
         if stated in minor or stated.upper() in minor or (minor and not stated):
             return Decimal("0.01")
         if stated and stated.upper() != instrument.currency:

@@ -26,6 +26,8 @@ _WRITTEN: dict[Mark, re.Pattern[str]] = {
     "point": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[,' ]\d{2,3})*[,' ]\d{3})(?:\.\d*)?"),
     "comma": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d*)?"),
 }
+# Most cells are so, and need no more work.
+TIDY = re.compile(r"(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{0,12}[1-9])?")
 _PLAIN = re.compile(r"\d{1,15}(?:\.\d{1,20})?")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?!\d)(.*)")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})(?!\d)日?(.*)")
@@ -82,6 +84,10 @@ def number(cell: object, mark: Mark | None) -> Decimal:
     if value and abs(value.adjusted()) > MAX_DIGITS:
         raise ValueError("is out of range")
     return -value if parts["sign"] in ("-", "(") or parts["inner"] else value
+
+
+def ends_in_year(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_YEAR_LAST.fullmatch(folded(cell)))
 
 
 def orders_used(cells: Iterable[object]) -> set[Order]:

@@ -80,7 +80,9 @@ class Table:
         """The decimal mark. Where the cells disagree the commoner stands, so that the odd one is named."""
         if self.options.decimal:
             return self.options.decimal
-        used = cells.marks_used(self._cells())
+        if self.sheet.separator in (",", None) and not any(isinstance(c, str) and "," in c for c in self._cells()):
+            return "point"
+        used = cells.marks_used({cell for cell in self._cells() if isinstance(cell, str)})
         if len(used) > 1:
             used = {max(sorted(used), key=lambda mark: sum(mark in cells.marks_used([c]) for c in self._cells()))}
         # A program that separates with commas does not use them for decimals, unless its cells say so.
@@ -123,7 +125,8 @@ class Row:
     values: list[Any]
 
     def raw(self, column: str) -> Any:
-        if any(cell not in ("", None) for cell in self.values[len(self.table.header) :]):
+        width = len(self.table.header)
+        if len(self.values) > width and any(cell not in ("", None) for cell in self.values[width:]):
             raise self.fault("it has more cells than the header; put quotes around a cell that holds the separator")
         place = self.table.places.get(column)
         return self.values[place] if place is not None and place < len(self.values) else None
@@ -137,12 +140,17 @@ class Row:
 
     def number(self, column: str) -> Decimal | None:
         """Takes grouping, currency signs, brackets for a minus, K, M and B, and 5% as 0.05."""
+        cell = self.raw(column)
+        if isinstance(cell, str) and self.table.mark == "point" and cells.TIDY.fullmatch(cell):
+            return Decimal(cell)
         value = self._read(column, lambda cell: cells.number(cell, self.table.mark))
         return None if value is None else Decimal(f"{value.normalize():f}")
 
     def moment(self, column: str, clock: str | None = None) -> cells.Moment | None:
         """A date or a time as written, with its time of day from the column `clock` if there is one."""
-        found = self._read(column, lambda cell: cells.moment(cell, self.table.order))
+        found = self._read(
+            column, lambda cell: cells.moment(cell, self.table.order if cells.ends_in_year(cell) else None)
+        )
         if found and clock and (at := self._read(clock, cells.clock)) is not None:
             found = datetime.combine(found, at)
         # Spreadsheets and data frames keep a plain date as its midnight.
@@ -174,7 +182,7 @@ class Row:
         return BadInput(code, f"{self.table.sheet.name} {self.table.sheet.unit} {self.line}: {cause}.")
 
     def _read(self, column: str, parse: Callable[[Any], T]) -> T | None:
-        if cells.is_blank(cell := self.raw(column)):
+        if (cell := self.raw(column)) is None or cells.is_blank(cell):
             return None
         try:
             return parse(cell)
