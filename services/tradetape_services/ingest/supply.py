@@ -117,7 +117,9 @@ async def _meet(
         source, first = failures[0]
         cause = f"{noun} could not be fetched: {'; '.join(each.cause for _, each in failures)}."
         return _Shortfall(first.code, cause, first.state, source.title)
-    if usable:
+    # Another source's silence must not hide that the one for this market is not installed.
+    uninstalled = any(source.lacks_package for source in offering)
+    if usable and not (uninstalled and not await market.span(store, want.need.symbol, kind)):
         return None
     reasons = "; ".join(filter(None, obstacles.values())) or "no source has any"
     return _Shortfall(

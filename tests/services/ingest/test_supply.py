@@ -139,6 +139,15 @@ async def test_offline_a_vendor_with_a_key_is_named_and_not_contacted(ingest, ve
     assert supply.cause.count("is not contacted while TRADETAPE_OFFLINE is set") == 2
 
 
+async def test_without_ccxt_a_pair_that_yahoo_lacks_names_the_extra(ingest, vendors, monkeypatch):
+    vendors.use("yahoo", "binance")
+    monkeypatch.setattr("tradetape.market.sources.find_spec", lambda _: None)
+
+    supply = await ingest.need("PAIR-USDT", "bars", "2024-03-15")
+
+    assert (supply.state, "tradetape[ccxt]" in supply.cause) == ("unavailable", True)
+
+
 async def test_the_user_can_order_the_sources_and_leave_some_out(ingest, vendors, monkeypatch):
     vendors.use("yahoo", "massive")
     vendors.add("MINE")

@@ -55,6 +55,10 @@ class Source:
     def scope(self) -> str:
         return (self.scope_variable and settings.setting(self.scope_variable)) or self.default_scope
 
+    @property
+    def lacks_package(self) -> bool:
+        return bool(self.package and not find_spec(self.package))
+
     def interval_for(self, wanted: Interval) -> Interval | None:
         """The wanted interval, or else the coarsest that it can be built from."""
         fitting = [each for each in self.intervals if INTERVALS[each] <= INTERVALS[wanted]]
@@ -70,7 +74,7 @@ class Source:
             return f"{self.prefix}_BASE_URL must begin with http:// or https://"
         if self.url and settings.offline() and not self.is_local:
             return f"{self.title} is not contacted while TRADETAPE_OFFLINE is set"
-        if self.package and not find_spec(self.package):
+        if self.lacks_package:
             return f"{self.title} needs `pip install tradetape[{self.package}]`"
         return None
 
