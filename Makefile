@@ -35,7 +35,7 @@ $(BIN)/python:
 
 .venv/.installed: pyproject.toml requirements.lock | $(BIN)/python
 	@echo "Installing tradetape into .venv"
-	@$(PIP) --editable .
+	@$(PIP) --editable '.[ccxt]'
 	@$(BIN)/python -m compileall -q libs services
 	@touch $@
 

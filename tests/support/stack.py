@@ -18,7 +18,9 @@ from tradetape_services.stack import control, plan
 from tradetape_services.stack.home import Home
 
 TRADETAPE = [sys.executable, "-m", "tradetape_services"]
-_OURS = re.compile(r"TRADETAPE_(?!CACHE|\w+_BINARY)|\w+_(API_KEY|BASE_URL|CLIENT_ID|CLIENT_SECRET)$|SEC_EDGAR")
+_OURS = re.compile(
+    r"TRADETAPE_(?!CACHE|\w+_BINARY)|\w+_(API_KEY|BASE_URL|CLIENT_ID|CLIENT_SECRET)$|SEC_EDGAR|FRED_|CCXT_|REDDIT_|\w+_REQUESTS_PER_MINUTE"
+)
 
 
 def clean_environment():

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from tests.support.builders import ACME, US
 from tradetape.evaluation import synthetic
 from tradetape.evaluation.inputs import NO_TRAINING, Cell, Listing, MarketData
+from tradetape.events.data import FileOptions
 from tradetape.events.market import Bar, Dividend, Split
 from tradetape.events.values import RATINGS, Decision
-from tradetape.market import stockbench
+from tradetape.market import files
 from tradetape.market.calendars import Hours, calendar_of
 
 
@@ -101,7 +102,8 @@ def real_market(folder):
     """StockBench's twenty stocks, with SPY's few bars as the benchmark."""
     with tarfile.open(folder / "stockbench.tar.xz") as archive:
         wanted = (m for m in archive if m.name.endswith(".parquet") or ("corporate_actions" in m.name and m.isfile()))
-        data = stockbench.read({member.name: archive.extractfile(member).read() for member in wanted}).data
+        members = {member.name: archive.extractfile(member).read() for member in wanted}
+    data = files.read(members, FileOptions(), datetime.now(UTC)).data
     listings = {
         symbol: Listing(
             instrument=replace(ACME, symbol=symbol),

@@ -14,7 +14,7 @@ from tradetape.models.providers import VARIABLES
 from tradetape.wire.record import SERVICES, ServiceStatus, StackStatus
 from tradetape_services.stack import binaries, plan
 from tradetape_services.stack.binaries import SERVERS
-from tradetape_services.stack.home import Home
+from tradetape_services.stack.home import Home, State
 
 READY_WAIT_S = 90.0
 # Which service is trusted with which of the user's settings.
@@ -38,6 +38,8 @@ def ensure_up(home: Home, say: Callable[[str], None]) -> bool:
     with home.locked("control"):
         if home.is_up():
             return False
+        # A supervisor that was killed left its children running, and they must not pass for the new stack.
+        _stop_orphans(home)
         for server in SERVERS:
             if not server.is_external:
                 binaries.ensure(server, say)
@@ -81,8 +83,7 @@ def down(home: Home) -> bool:
         was_running = any(map(processes.find, known))
         if state.supervisor:
             processes.stop({"supervisor": state.supervisor}, grace_s=3 * processes.GRACE_S)
-        # There are children left only if the supervisor was killed.
-        processes.stop_children(home.state().children)
+        _stop_orphans(home)
     return was_running
 
 
@@ -110,6 +111,13 @@ def status(home: Home) -> StackStatus:
         services=tuple(map(describe, (*servers, *SERVICES))),
         position=reported.position,
     )
+
+
+def _stop_orphans(home: Home) -> None:
+    from tradetape_services.stack import processes
+
+    processes.stop_children(home.state().children)
+    home.save(State())
 
 
 def _detach(home: Home) -> subprocess.Popen[bytes]:

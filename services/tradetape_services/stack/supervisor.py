@@ -45,8 +45,6 @@ class Supervisor:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self._stopping.set())
         with self._home.locked("supervisor"):
-            # A supervisor that was killed left its children running, on the ports that we need.
-            processes.stop_children(self._home.state().children)
             self._home.save(self._state)
             try:
                 self._start()
