@@ -39,7 +39,8 @@ _BEHIND = (
 _TENSE = re.compile(rf"(?<![A-Za-z])(?:(?P<ahead>{_AHEAD})|{_BEHIND})(?![A-Za-z])", re.I)
 _PROPOSED_AFTER = re.compile(
     r"(?:[-–][$\d.%]+)?[\s*]*(?:[\w-]+ )?(?:targets?|stops?|entry|upside|downside|probability|chance|odds|confiden"
-    r"|conviction|trim|invalidation|trigger|position|allocation|threshold|win rate|hit rate|of (?:\w+ ){0,2}(?:position|trades))",
+    r"|conviction|trim|invalidation|trigger|position|allocation|threshold|win rate|hit rate"
+    r"|of (?:\w+ ){0,2}(?:position|trades))",
     re.I,
 )
 _CONDITION_AFTER = re.compile(r"[^,;\d]{0,30}\b(?:would|could)\b")
