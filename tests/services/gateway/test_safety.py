@@ -95,9 +95,8 @@ def test_a_tool_reads_nothing_later_than_the_run_and_nothing_about_another_compa
 
 async def test_a_token_opens_only_its_own_run_and_only_while_it_lasts(stack, api, models, record):
     models.script = lambda asked: Say(until=threading.Event())
-    ours, theirs = start(api, variants=("no-news",)), start(api, symbols=("BOLT.DEMO",))
-    eventually(lambda: api.run(ours).status == api.run(theirs).status == "running" and len(models.in_flight) >= 4)
-    eventually(lambda: any("ACME" in asked.text for asked in models.requests))
+    ours, theirs = start(api, variants=("no-news",)), start(api, "openai:m", symbols=("BOLT.DEMO",))
+    eventually(lambda: {asked.provider for asked in models.requests} == {"custom", "openai"})
     token = await tokens.issue(record, ours)
 
     gateway = stack.setting("orchestrator", "TRADETAPE_GATEWAY_URL")
