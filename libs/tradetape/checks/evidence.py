@@ -2,55 +2,84 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache
+from itertools import groupby
 
 from tradetape.checks.figures import Figure, figures_in
 
 _TOPICS = {
     "rsi": r"RSI|relative strength index",
-    "macd": r"MACD|signal line",
+    "macd": r"MACD|signal line|histogram",
     "bands": r"Bollinger|bands?|布林",
     "true_range": r"ATRs?|true ranges?|真实波幅",
     "volatility": r"volatil\w+|波动率",
     "volume": r"volumes?|成交量",
-    "average": r"averages?|[SED]?MAs?|均线",
+    "average": r"averages?|[SED]?MAs?|\d+-day(?! (?:norm|high|low|range|return|change))|均线",
     "close": r"clos(?:e[sd]?|ing)|收盘|收于",
-    "extreme": r"highs?|lows?|range|peak|support|resistance|drawdown|高点|低点",
-    "change": r"chang\w+|fell|fall\w*|rose|ris\w+|down|up|gain\w*|los[st]\w*|drop\w*|declin\w+|return\w*|涨|跌",
+    "open": r"open(?:ed|ing)?|gap(?:ped)?|开盘",
+    "extreme": r"highs?|lows?|(?<!true )range|peak|support|resistance|drawdown|高点|低点",
+    "change": (
+        r"chang\w+|fell|fall\w*|rose|ris(?:e[sn]?|ing)|down|up|gain\w*|los[st]\w*|drop\w*|declin\w+|returns?(?! on)"
+        r"|jump\w*|advanc\w+|rall\w+|slid\w*|slip\w*|climb\w*|gr[eo]w\w*|a year before|涨|跌"
+    ),
+    "benchmark": r"benchmark|index|outperform\w*|underperform\w*|lag\w*|基准",
     "revenue": r"revenues?|sales|营收|收入",
     "gross": r"gross|毛利",
-    "operating": r"operating|营业利润",
-    "income": r"net|earnings|净利",
+    "operating": r"operating(?! cash)|营业利润",
+    "net": r"net",
+    "income": r"net (?:income|margin|profit)|earnings|ROA|净利",
+    "margin": r"margins?|利率",
     "eps": r"EPS|per share|每股",
     "cash": r"cash|现金",
+    "assets": r"assets|ROA|资产",
     "equity": r"equity|ROE|book",
     "pe": r"P/?E|earnings|市盈率",
     "ps": r"P/S|sales|市销率",
     "pb": r"P/B|book|市净率",
-    "yield": r"yields?|dividends?|股息",
+    "yield": r"yields?|dividends?|payout|股息",
     "debt": r"debt|liabilit\w+|leverage|负债",
     "liquidity": r"current ratio|流动比率",
     "size": r"market (?:value|cap\w*)|市值",
-    "tone": r"tone",
+    "tone": r"tone|sentiment",
+    "articles": r"articles?|coverage|headlines?",
 }
 _PATTERNS = {name: re.compile(rf"(?<![A-Za-z])(?:{words})(?![A-Za-z])", re.I) for name, words in _TOPICS.items()}
 # A line that code wrote. A quoted headline has a time before its colon.
 _LABELLED = re.compile(r"- [A-Za-z\d][^:\"]*[A-Za-z)]: ")
+_WINDOW = re.compile(r"\b(\d+)[- ]bars?\b")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True, slots=True)
 class Given:
     figure: Figure
     # Empty in prose, whose wording is too free to say what a figure is not about.
-    topics: frozenset[str]
+    topics: frozenset[str] = frozenset()
+    # The bars that its line covers, as in "50-bar average".
+    window: int | None = None
     in_table: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    topics: frozenset[str]
+    values: tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    """From the oldest row to the newest."""
+
+    days: tuple[date | None, ...]
+    columns: tuple[Column, ...]
+    topics: frozenset[str]
 
 
 @dataclass(frozen=True)
 class Evidence:
     figures: tuple[Given, ...]
-    # Of each table: its columns, each from the oldest row to the newest.
-    tables: tuple[tuple[tuple[Given, ...], ...], ...]
+    tables: tuple[Table, ...] = ()
 
 
 @lru_cache(maxsize=4096)
@@ -62,20 +91,39 @@ def topics_of(text: str) -> frozenset[str]:
 @lru_cache(maxsize=256)
 def read(text: str, *, by_code: bool) -> Evidence:
     if not by_code:
-        return Evidence(tuple(Given(figure, frozenset()) for figure in figures_in(text)), ())
+        return Evidence(tuple(map(Given, figures_in(text))))
     figures: list[Given] = []
-    tables: list[list[list[Given]]] = []
-    header: list[str] = []
-    for line in text.splitlines():
-        if not line.startswith("|"):
-            header = []
-            topics = topics_of(line) if _LABELLED.match(line) else frozenset()
-            figures += [Given(figure, topics) for figure in figures_in(line)]
-        elif not header:
-            header = line.split("|")
-            tables.append([[] for _ in header])
-        else:
-            for column, title, cell in zip(tables[-1], header, line.split("|"), strict=False):
-                column += [Given(figure, topics_of(title), in_table=True) for figure in figures_in(cell)[:1]]
-    frozen = tuple(tuple(tuple(column) for column in table if column) for table in tables)
-    return Evidence((*figures, *(cell for table in frozen for column in table for cell in column)), frozen)
+    tables: list[Table] = []
+    for is_table, group in groupby(text.splitlines(), lambda line: line.startswith("|")):
+        lines = list(group)
+        if not is_table:
+            figures += [given for line in lines for given in _line(line)]
+        elif len(lines) > 2:
+            table, cells = _table([topics_of(title) for title in lines[0].split("|")], lines[2:])
+            tables, figures = [*tables, table], figures + cells
+    return Evidence(tuple(figures), tuple(tables))
+
+
+def _line(line: str) -> list[Given]:
+    if not _LABELLED.match(line):
+        return list(map(Given, figures_in(line)))
+    window = _WINDOW.search(line)
+    return [Given(figure, topics_of(line), int(window[1]) if window else None) for figure in figures_in(line)]
+
+
+def _table(header: list[frozenset[str]], lines: list[str]) -> tuple[Table, list[Given]]:
+    rows = [[next(iter(figures_in(cell)), None) for cell in line.split("|")] for line in lines]
+    columns = [(topics, [row[n] if n < len(row) else None for row in rows]) for n, topics in enumerate(header)]
+    table = Table(
+        days=tuple(_day(line) for line in lines),
+        columns=tuple(Column(t, tuple(f.value if f else None for f in cells)) for t, cells in columns if any(cells)),
+        topics=frozenset().union(*header),
+    )
+    return table, [Given(figure, topics, in_table=True) for topics, cells in columns for figure in cells if figure]
+
+
+def _day(line: str) -> date | None:
+    try:
+        return date.fromisoformat(found[0]) if (found := _DAY.search(line)) else None
+    except ValueError:
+        return None

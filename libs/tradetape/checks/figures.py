@@ -33,7 +33,8 @@ _PERCENTS = {
     **dict.fromkeys(("%", "％", "percent", "per cent", "percentage point", "percentage points", "pp", "pct"), 1.0),
     **dict.fromkeys(("bp", "bps", "basis point", "basis points"), 0.01),
 }
-_UNIT = "|".join(sorted([*_SIZES, *_PERCENTS, "x", "×", "times", "倍"], key=len, reverse=True))
+_MULTIPLES = ("x", "×", "times", "倍")
+_UNIT = "|".join(sorted([*_SIZES, *_PERCENTS, *_MULTIPLES], key=len, reverse=True))
 _FIGURE = re.compile(
     r"(?P<sign>(?<![\w%)])[+−-])?(?P<currency>[$£€¥])?(?<![A-Za-z\d.])"
     r"(?P<whole>\d{1,3}(?:,\d{3}){1,5}(?!\d)|\d{1,18})(?:\.(?P<fraction>\d{1,12}))?(?!\d|\.\d)"
@@ -56,6 +57,7 @@ class Figure:
     # 0 where no sign was written.
     sign: int
     is_percent: bool
+    is_multiple: bool
     # A whole number with no unit or currency, which in prose is usually a count.
     is_bare: bool
 
@@ -79,6 +81,7 @@ def figures_in(text: str) -> list[Figure]:
                 step=10.0 ** -len(fraction) * size,
                 sign={"+": 1, "-": -1, "−": -1}.get(match["sign"], 0),
                 is_percent=unit in _PERCENTS,
+                is_multiple=unit in _MULTIPLES,
                 is_bare=not (unit or fraction or match["currency"]),
             )
         )

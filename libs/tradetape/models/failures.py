@@ -15,9 +15,13 @@ MAX_QUOTED_CHARS = 300
 
 _BILLING = re.compile(
     r"insufficient[_ ](?:quota|balance|credits?)|billing_error|spend_limit|credit balance|arrearage"
-    r"|exceeded_current_quota|code\W+1113\b",
+    r"|exceeded_current_quota|available credits|spending limit|FreeTierOnly|code\W+1113\b",
     re.I,
 )
+_MODERATED = re.compile(r"moderation|flagged", re.I)
+# The model wrote something that its own server could not parse, which the next sample may not.
+_BOTCHED = re.compile(r"tool_use_failed|json_validate_failed")
+_THINKING = re.compile(r"thinking|effort", re.I)
 _BAD_KEY = re.compile(r"api[_ ]key[_ ](?:not valid|invalid)|(?:incorrect|invalid) api[_ ]key", re.I)
 _CONTEXT = re.compile(
     r"context[_ ](?:length|size|window)|prompt is too long|input token count|maximum prompt length|too many tokens",
@@ -69,6 +73,12 @@ def refusal(provider: Provider, status: int, body: str, headers: Mapping[str, st
 
 
 def _classify(provider: Provider, status: int, body: str) -> tuple[str, str]:
+    if status == 429 and provider.throttle and re.search(provider.throttle, body):
+        return "rate_limited", "try again later"
+    if status == 403 and _MODERATED.search(body):
+        return "declined", "try another model"
+    if _BOTCHED.search(body):
+        return "provider_error", "try again, or use another model"
     if status == 402 or _BILLING.search(body):
         return "billing", "add credit to that account"
     if status in (401, 403) or _BAD_KEY.search(body):
@@ -81,6 +91,8 @@ def _classify(provider: Provider, status: int, body: str) -> tuple[str, str]:
         return "tools_unsupported", "use another model"
     if status in (408, 409) or status >= 500:
         return "provider_error", "try again later"
+    if provider.dialect != "openai" and _THINKING.search(body):
+        return "effort_unsupported", "change or leave out --effort"
     if _FORMAT.search(body):
         return "format_unsupported", "use another model"
     if status == 404 or _UNKNOWN_MODEL.search(body):

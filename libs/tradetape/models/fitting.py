@@ -28,6 +28,7 @@ class Abilities:
     max_output_tokens: int
     tools: bool = True
     context: int | None = None
+    effort_in_tokens: bool = False
 
 
 def fit(model: str, prompt: Prompt, options: ModelChoice, able: Abilities) -> Request:
@@ -42,7 +43,8 @@ def fit(model: str, prompt: Prompt, options: ModelChoice, able: Abilities) -> Re
         if likely_tokens(prompt) > able.context - limit:
             prompt = _trim(model, without_tools(prompt), able.context - limit)
             adaptations.append("trimmed")
-    return Request(model, prompt, options, limit, able.route if prompt.schema else None, tuple(adaptations))
+    route = able.route if prompt.schema else None
+    return Request(model, prompt, options, limit, route, tuple(adaptations), able.effort_in_tokens)
 
 
 def learn(able: Abilities, request: Request, error: ModelError) -> Abilities | None:
@@ -52,6 +54,8 @@ def learn(able: Abilities, request: Request, error: ModelError) -> Abilities | N
             return replace(able, tools=False)
         case "format_unsupported" if request.route in _WEAKER:
             return replace(able, route=_WEAKER[request.route])
+        case "effort_unsupported" if request.thinking_tokens and not request.effort_in_tokens:
+            return replace(able, effort_in_tokens=True)
         case "context_exceeded":
             # The stated window may be one that our estimate already kept to, which shows the estimate to be low.
             tried = likely_tokens(request.prompt) + request.max_output_tokens

@@ -12,7 +12,8 @@ MAX_REPLY_CHARS = 1_000_000
 REDACTED = "[redacted]"
 # A shorter key is a local server's placeholder, such as "none", and removing it would mangle ordinary words.
 _MIN_SECRET_CHARS = 8
-_INLINE_THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.S)
+# Some templates open the tag themselves, so that the reply holds only its end.
+_INLINE_THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)|\A(.*?)</think>\s*", re.S)
 
 
 def redact(text: str, key: str | None) -> str:
@@ -36,6 +37,8 @@ class Incoming:
         self.usage: Usage | None = None
         # Whether the provider may have begun work that it will bill.
         self.may_be_billed = False
+        # Until the provider has said that the reply is whole, any usage is only a running count.
+        self.is_whole = False
         self.first_token_at: float | None = None
 
     def report_usage(self, usage: Usage | None) -> None:
@@ -61,7 +64,7 @@ class Incoming:
     def reply(self) -> Reply:
         text, reasoning = self._text.whole(), self._reasoning.whole()
         if thinking := _INLINE_THINKING.match(text):
-            text, reasoning = text[thinking.end() :], reasoning + thinking[1]
+            text, reasoning = text[thinking.end() :], reasoning + (thinking[1] or thinking[2] or "")
         native = self.native and Native(model=self.native.model, json=redact(self.native.json, self._key))
         return Reply(
             text=text, reasoning=reasoning, truncated=self.truncated, tool_calls=tuple(self.tool_calls), native=native

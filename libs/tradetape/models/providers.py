@@ -33,6 +33,10 @@ class Provider:
     # The quick and the deep model that the provider's bare name stands for.
     defaults: tuple[str, str] | None = None
     probe_path: str = "/models"
+    # Reserved on top of the output limit, where that limit does not bound reasoning.
+    reasoning_allowance: int = 0
+    # Matches a passing refusal that is worded like an empty account.
+    throttle: str | None = None
     # The rest are habits within the OpenAI dialect. A field that is None is never sent.
     limit_field: str = "max_tokens"
     seed_field: str | None = "seed"
@@ -90,9 +94,15 @@ _ROWS = (
         prices="x-ai",
         limit_field="max_completion_tokens",
         reasoning_is_extra=True,
+        reasoning_allowance=32_768,
     ),
     Provider(
-        "qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", ("DASHSCOPE_API_KEY",), effort_style="switch"
+        "qwen",
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        ("DASHSCOPE_API_KEY",),
+        effort_style="switch",
+        reasoning_allowance=32_768,
+        throttle="insufficient_quota|Throttling",
     ),
     Provider(
         "glm",
@@ -181,6 +191,7 @@ def full_name(spelling: str, *, deep: bool = False) -> str:
         remedy = f"use rules, or PROVIDER:NAME with one of {', '.join(PROVIDERS)}"
         raise BadInput("unknown_model", f"There is no model {spelling[:60]!r}; {remedy}.")
     name = name or (provider.defaults[deep] if provider.defaults else "")
+    name = name.removeprefix("models/") if provider.dialect == "google" else name
     if not _MODEL_ID.fullmatch(name):
         raise BadInput("unknown_model", f"{spelling[:60]!r} names no model; write it as {provider.name}:NAME.")
     return f"{provider.name}:{name}"

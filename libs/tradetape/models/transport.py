@@ -47,13 +47,13 @@ class Transport:
             raise _unreachable(endpoint, error) from None
         except httpx.HTTPError:
             # All that can still be missing is the usage.
-            if not dialect.finished:
+            if not incoming.is_whole:
                 raise _cut(endpoint) from None
         except msgspec.DecodeError:
             remedy = f"check {endpoint.provider.url_variable}"
             message = f"{endpoint.address} does not speak the {endpoint.provider.dialect} protocol; {remedy}."
             raise ModelError("bad_address", message) from None
-        if not dialect.finished:
+        if not incoming.is_whole:
             raise _cut(endpoint)
         dialect.close()
 

@@ -117,7 +117,7 @@ class Attempts:
 
     async def _reserve(self, settings: Config, attempt: Attempt, request: Request) -> CallStarted | None:
         run, now = attempt.run, datetime.now(UTC)
-        tokens = most_tokens(request.prompt), request.max_output_tokens
+        tokens = most_tokens(request.prompt), request.max_output_tokens + split(attempt.model)[0].reasoning_allowance
         usd = prices.worst_case(settings, attempt.model, *tokens, now, now + timedelta(seconds=attempt.deadline_s))
         wanted = Charge(tokens=sum(tokens)) if usd is None else Charge(usd=usd)
         caps = self.spending.caps_of(run, now.date())

@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tradetape.errors import Conflict
+from tradetape.events import derive_id
 from tradetape.events.calls import CallCompleted, CallFailed, CallStarted, Reply
 from tradetape.events.envelope import fingerprint
+from tradetape.events.runs import AgentConcluded
 from tradetape.models.retries import MAX_ATTEMPTS_IN_ALL
 from tradetape.store import DuplicateEvent, Store, ledger
 from tradetape.wire.gateway import CallRequest, CallResult
@@ -101,9 +103,20 @@ class Calls:
         history = await ledger.attempts(self._store, parent.run_id, attempt.call)
         sent = {each.attempt: each for each in history if isinstance(each, CallStarted)}
         for paid in history:
-            if isinstance(paid, CallCompleted) and paid.request_hash == fingerprint(attempt.prompt):
+            if (
+                isinstance(paid, CallCompleted)
+                and paid.request_hash == fingerprint(attempt.prompt)
+                and await self._was_usable(parent.run_id, paid)
+            ):
                 return await self._attempts.reuse(attempt, paid, sent[paid.attempt], parent.run_id)
         return None
+
+    async def _was_usable(self, run_id: str, paid: CallCompleted) -> bool:
+        """Reusing an answer that could not be read would only repeat its run's failure."""
+        concluded = derive_id(run_id, AgentConcluded.TYPE, paid.call.agent, paid.call.iteration)
+        if await self._store.find(concluded, AgentConcluded):
+            return True
+        return not paid.truncated and bool((await self._store.load(paid.reply, Reply)).tool_calls)
 
     async def _close_lost(self, run_id: str, started: CallStarted) -> None:
         next_model = started.model if started.attempt < MAX_ATTEMPTS_IN_ALL else None

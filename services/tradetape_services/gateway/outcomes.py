@@ -49,6 +49,8 @@ def failed(
 ) -> CallFailed:
     if not incoming.may_be_billed:
         return _failed(started, failure, following, partial, NOTHING_USED, Decimal(0), began)
+    if not incoming.is_whole:
+        return _failed(started, failure, following, partial, None, None, began)
     cost = _cost(config, started, incoming, began)
     return _failed(started, failure, following, partial, incoming.usage, cost, began)
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from tradetape.client import Client
 from tradetape.errors import Problem, Unreachable
 from tradetape.market import sources
-from tradetape.models.providers import VARIABLES
+from tradetape.models.providers import PROVIDERS, VARIABLES
 from tradetape.wire.record import SERVICES, ServiceStatus, StackStatus
 from tradetape_services.stack import binaries, plan
 from tradetape_services.stack.binaries import SERVERS
@@ -19,6 +19,8 @@ from tradetape_services.stack.home import Home, State
 READY_WAIT_S = 90.0
 # Which service is trusted with which of the user's settings.
 SHARED_WITH = {"gateway": (*VARIABLES, "TRADETAPE_OFFLINE"), "ingest": (*sources.VARIABLES, "TRADETAPE_OFFLINE")}
+# A remembered address must never get a new key, nor a new address a remembered key.
+_PAIRS = [(*provider.key_variables, provider.url_variable) for provider in PROVIDERS.values()]
 
 
 def client(home: Home) -> Client:
@@ -28,7 +30,7 @@ def client(home: Home) -> Client:
 def share_settings(home: Home) -> None:
     home.create()
     for service, names in SHARED_WITH.items():
-        home.merge_settings(service, {name: os.environ[name] for name in names if name in os.environ})
+        home.merge_settings(service, {name: os.environ[name] for name in names if name in os.environ}, _PAIRS)
 
 
 def ensure_up(home: Home, say: Callable[[str], None]) -> bool:

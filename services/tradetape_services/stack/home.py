@@ -5,7 +5,7 @@ import os
 import random
 import secrets
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,12 +79,17 @@ class Home:
         with self.locked("settings"):
             return Credentials.kept_in(self.secret("credentials.json"))
 
-    def merge_settings(self, service: str, values: Mapping[str, str]) -> None:
-        """Add to a service's private file. An empty value removes a setting."""
+    def merge_settings(self, service: str, values: Mapping[str, str], together: Iterable[Collection[str]] = ()) -> None:
+        """Add to a service's private file. An empty value removes a setting.
+
+        A new value for one of the settings that belong `together` replaces all of them.
+        """
         path = self.secret(f"{service}.env")
         with self.locked("settings"):
             before = dotenv_values(path, interpolate=False)
-            after = {name: value for name, value in {**before, **values}.items() if value}
+            changed = {name for name, value in values.items() if value and value != before.get(name)}
+            stale = {name: "" for names in together if not changed.isdisjoint(names) for name in names}
+            after = {name: value for name, value in {**before, **stale, **values}.items() if value}
             if after != before or not path.exists():
                 write_settings(path, after)
 

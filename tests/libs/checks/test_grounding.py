@@ -45,6 +45,9 @@ def test_a_false_figure_is_flagged_with_its_sentence():
         "A stop at 49.20 and a target of 58.80 are proposed. That is a ratio of 2.0 between reward and risk.",
         "If it falls to 47.13, we would lose 14%. We see 22% upside, with a 65% chance.",
         "目标价61.10，止损48。",
+        "Revenue was $124.3B, up 30.9% on the quarter before, and gross profit is 0.47x revenue.",
+        "It has underperformed the benchmark by 9.5 percentage points over 20 bars.",
+        "Trim into $55.10-$56.30, and add only on a close above 57.90.",
     ],
 )
 def test_rounding_units_simple_derivations_and_forecasts_pass(sentence):
@@ -61,6 +64,11 @@ def test_rounding_units_simple_derivations_and_forecasts_pass(sentence):
         ("The target is 70, since it closed at 61.10.", "61.10"),
         ("We would buy; revenue is 410.2 billion.", "410.2 billion"),
         ("股价收于61.10。", "61.10"),
+        ("A close of 61.10 puts it above its average.", "61.10"),
+        ("The sell-off took the price to 41.90.", "41.90"),
+        ("The stock set a high of 66.80.", "66.80"),
+        ("It has a strong cash position, generating $740 million.", "$740 million"),
+        ("Traders should note that the 50-day average is 59.95.", "59.95"),
     ],
 )
 def test_a_wrong_unit_sign_subject_or_size_is_flagged(sentence, figure):
@@ -81,7 +89,8 @@ def test_real_reports_are_not_flagged_for_the_levels_that_they_propose(shared_da
     for report in reports:
         found = ungrounded(report, [], 1)
         assert found
-        assert not [each for each in found if each.sentence.startswith(labels)]
+        levels = [each for each in found if each.sentence.startswith(labels)]
+        assert not [each for each in levels if each.sentence.split()[2] in each.figures]
         assert flagged(report, [evidence.read(report, by_code=False)]) == []
 
 

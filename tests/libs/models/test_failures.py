@@ -27,6 +27,10 @@ def refused(status, body="", **headers):
         (429, "Rate limit reached. Limit: 30000, Used: 1113 tokens", "rate_limited"),
         (429, "Too many tokens per minute", "rate_limited"),
         (529, "Overloaded", "rate_limited"),
+        (429, "Your team has either used all available credits or reached its monthly spending limit", "billing"),
+        (403, '{"error":{"code":"AllocationQuota.FreeTierOnly"}}', "billing"),
+        (403, "This model requires moderation, and your input was flagged", "declined"),
+        (400, '{"error":{"message":"Failed to call a function","code":"tool_use_failed"}}', "provider_error"),
         (400, "API key not valid. Please pass a valid API key.", "bad_key"),
         (400, "registry.ollama.ai/library/gemma does not support tools", "tools_unsupported"),
         (500, "tools param requires --jinja flag", "tools_unsupported"),
@@ -112,3 +116,7 @@ def test_the_wait_is_the_providers_own_unless_it_is_too_long_to_be_worth_it():
         "custom:b",
         0,
     )
+
+
+def test_qwens_limit_on_tokens_a_minute_is_not_an_empty_account():
+    assert refusal(PROVIDERS["qwen"], 429, '{"error":{"code":"insufficient_quota"}}', {}, NOW).transient

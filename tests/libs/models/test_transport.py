@@ -134,8 +134,9 @@ async def test_reasoning_that_uses_the_whole_limit_is_a_paid_truncated_reply(ask
     assert (incoming.reply().text, incoming.reply().truncated, incoming.usage.output_tokens) == ("", True, 300)
 
 
-async def test_thinking_inside_the_text_is_moved_to_the_reasoning(ask, models):
-    models.script = lambda asked: Say("<think>maybe Buy</think>Rating: Sell")
+@pytest.mark.parametrize("opening", ["<think>", ""])
+async def test_thinking_inside_the_text_is_moved_to_the_reasoning(ask, models, opening):
+    models.script = lambda asked: Say(f"{opening}maybe Buy</think>Rating: Sell")
     reply = (await ask("minimax")).reply()
     assert (reply.text, reply.reasoning) == ("Rating: Sell", "maybe Buy")
 
@@ -189,3 +190,29 @@ async def test_a_success_status_with_no_reply_in_it_is_a_failure(ask, body, code
     with Canned(HttpResponse(body)) as server, pytest.raises(ModelError) as failed:
         await ask("openrouter", at=server.url)
     assert failed.value.failure.code == code
+
+
+async def test_calls_that_share_an_index_stay_apart_and_broken_arguments_are_not_sent_back(ask, models):
+    calls = [{"index": 0, "id": name, "function": {"name": "statements", "arguments": '{"periods": '}} for name in "ab"]
+    with Canned(HttpResponse({"choices": [{"message": {"tool_calls": calls}, "finish_reason": "stop"}]})) as server:
+        reply = (await ask("ollama", at=server.url)).reply()
+    assert [(call.id, call.arguments) for call in reply.tool_calls] == [(name, '{"periods": ') for name in "ab"]
+    await ask("ollama", prompts.with_results(PLAIN, reply, [prompts.Section(tag="data", title="T", text="No")] * 2))
+    assert [call["function"]["arguments"] for call in models.requests[0].body["messages"][2]["tool_calls"]] == [
+        "{}"
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("provider", "effort", "sent"),
+    [
+        ("anthropic", "none", '{"type": "disabled"}'),
+        ("anthropic", "minimal", '"effort": "low"'),
+        ("google", "max", '"thinkingLevel": "HIGH"'),
+        ("google", "none", '"thinkingBudget": 0'),
+        ("deepseek", "none", '{"type": "disabled"}'),
+    ],
+)
+async def test_effort_is_put_in_words_that_the_provider_knows(ask, models, provider, effort, sent):
+    await ask(provider, effort=effort)
+    assert sent in json.dumps(models.requests[0].body)

@@ -144,3 +144,16 @@ def test_usage_adds_up_by_day_model_role_and_purpose_and_a_replay_adds_nothing(s
     assert rows["bull"]["median_ms"] <= rows["bull"]["p95_ms"]
     assert re.search(r"custom:metered +14 +0 +14,000 .* \$0.0123", stack.cli("usage", "--by", "Model").out)
     assert stack.cli("usage", "--to", "2020-01-01", "--json").rows == []
+
+
+def test_reasoning_that_the_output_limit_does_not_bound_is_reserved_too(api, models, configure):
+    configure(PRICE.replace("custom:m", "xai:m"))
+    assert run(api, "xai:m", strategy="single", budget_usd=Decimal("0.10")).status == "paused"
+    assert models.requests == []
+
+
+def test_a_running_count_from_a_stream_that_broke_is_not_taken_for_the_bill(api, models, configure):
+    configure(PRICE.replace("custom:m", "anthropic:m"))
+    models.script = lambda asked: Say("Half", cut=True)
+    view = run(api, "anthropic:m", strategy="single")
+    assert (view.error.code, view.cost_usd, view.charged_usd) == ("stream_cut", None, Decimal("0.09"))

@@ -190,3 +190,13 @@ def test_probing_checks_each_key_and_sends_no_prompt(stack, models):
     rows = {line.split()[0]: line.split()[1:] for line in listing.splitlines() if line}
     assert rows["openai:gpt-4o"] == ["-", "$2.50", "$1.25", "$10.00", "128,000", "2023-09-30"]
     assert rows["custom:m"] == ["-", *["unknown"] * 5]
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "google"])
+def test_a_model_from_before_levels_of_effort_is_given_tokens_to_think_with(api, models, provider):
+    refusal = Refuse(400, "This thinking mode is not supported for this model.")
+    models.script = lambda asked: (
+        None if "4096" in str(asked.body.get("thinking") or asked.body.get("generationConfig")) else refusal
+    )
+    view = run(api, f"{provider}:older", strategy="single", every={"effort": "medium"})
+    assert (view.status, view.failed_attempts) == ("finished", 1)

@@ -12,6 +12,7 @@ from tradetape.models.incoming import Incoming
 
 # The later version refuses any temperature, even for the models that take one.
 VERSION = "2023-06-01"
+MIN_THINKING_TOKENS = 1024
 _STATUSES = {"overloaded_error": 529, "rate_limit_error": 429, "invalid_request_error": 400, "billing_error": 402}
 # Its schemas take no bounds on numbers. The answer's reader checks those anyway.
 _UNSUPPORTED = ("minimum", "maximum")
@@ -71,7 +72,7 @@ class Anthropic(Dialect):
 
     def body(self) -> Json:
         prompt, options = self.request.prompt, self.request.options
-        effort = None if options.effort == "none" else options.effort
+        thinking, effort = self._thinking()
         wants_schema = self.request.route == "json_schema"
         output = {"type": "json_schema", "schema": _plain(prompt.schema)} if wants_schema else None
         turns = (message for message in prompt.messages if message.role != "system")
@@ -86,11 +87,19 @@ class Anthropic(Dialect):
                 for role, messages in groupby(turns, lambda each: "assistant" if each.role == "assistant" else "user")
             ],
             temperature=options.temperature,
-            thinking={"type": "adaptive", "display": "summarized"} if effort else None,
+            thinking=thinking,
             output_config=given(effort=effort, format=output) or None,
             tools=[{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in prompt.tools]
             or None,
         )
+
+    def _thinking(self) -> tuple[Json | None, str | None]:
+        effort = self.request.options.effort
+        if effort in (None, "none"):
+            return {"type": "disabled"} if effort else None, None
+        if self.request.effort_in_tokens:
+            return {"type": "enabled", "budget_tokens": max(self.request.thinking_tokens, MIN_THINKING_TOKENS)}, None
+        return {"type": "adaptive", "display": "summarized"}, "low" if effort == "minimal" else effort
 
     def read(self, data: str) -> None:
         event = _EVENT.decode(data)
@@ -107,7 +116,7 @@ class Anthropic(Dialect):
         if event.delta and event.type == "message_delta":
             self._stop_reason = event.delta.stop_reason or self._stop_reason
             self._count(event.usage)
-        self.finished |= event.type == "message_stop"
+        self.incoming.is_whole |= event.type == "message_stop"
 
     def _extend(self, block: Json, delta: _Delta) -> None:
         self.incoming.add(delta.text, delta.thinking)

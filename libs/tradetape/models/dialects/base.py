@@ -26,6 +26,14 @@ class Request:
     # None where no JSON is wanted.
     route: Route | None
     adaptations: tuple[Adaptation, ...] = ()
+    # For a model from before levels of effort.
+    effort_in_tokens: bool = False
+
+    @property
+    def thinking_tokens(self) -> int:
+        """The effort as a share of the output limit, which must leave room for the answer."""
+        shares = {"none": 0.0, "minimal": 0.1, "low": 0.2, "medium": 0.5}
+        return int(self.max_output_tokens * shares.get(self.options.effort or "none", 0.75))
 
 
 class StreamError(Exception):
@@ -36,13 +44,12 @@ class StreamError(Exception):
 
 
 class Dialect(ABC):
-    """One exchange. `finished` turns true once the provider has said that the reply is whole."""
+    """One exchange."""
 
     def __init__(self, request: Request, incoming: Incoming) -> None:
         self.request = request
         self.incoming = incoming
         self.provider, self.name = split(request.model)
-        self.finished = False
 
     @staticmethod
     @abstractmethod

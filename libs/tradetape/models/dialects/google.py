@@ -75,7 +75,7 @@ class Google(Dialect):
         return {"x-goog-api-key": key or ""}
 
     def path(self) -> str:
-        return f"/models/{quote(self.name.removeprefix('models/'), safe='')}:streamGenerateContent?alt=sse"
+        return f"/models/{quote(self.name, safe='')}:streamGenerateContent?alt=sse"
 
     def body(self) -> Json:
         prompt, options, route = self.request.prompt, self.request.options, self.request.route
@@ -98,7 +98,7 @@ class Google(Dialect):
                 seed=options.seed,
                 responseMimeType="application/json" if route in ("json_schema", "json_object") else None,
                 responseJsonSchema=prompt.schema if route == "json_schema" else None,
-                thinkingConfig=_thinking(options.effort) if options.effort else None,
+                thinkingConfig=_thinking(self.request) if options.effort else None,
             ),
         )
 
@@ -113,7 +113,7 @@ class Google(Dialect):
             for raw in candidate.content.parts if candidate.content else ():
                 self._add(raw)
             self._reason = candidate.finish_reason or self._reason
-        self.finished = self._reason is not None
+        self.incoming.is_whole = self._reason is not None
 
     def _add(self, raw: Json) -> None:
         self._parts.append(raw)
@@ -149,5 +149,8 @@ def _parts(message: Message) -> list[Json]:
     return native_of(message) or [{"text": message.content}]
 
 
-def _thinking(effort: str) -> Json:
-    return {"thinkingBudget": 0} if effort == "none" else {"includeThoughts": True, "thinkingLevel": effort.upper()}
+def _thinking(request: Request) -> Json:
+    if request.effort_in_tokens or not request.thinking_tokens:
+        return {"includeThoughts": bool(request.thinking_tokens), "thinkingBudget": request.thinking_tokens}
+    effort = request.options.effort or ""
+    return {"includeThoughts": True, "thinkingLevel": "HIGH" if effort in ("xhigh", "max") else effort.upper()}

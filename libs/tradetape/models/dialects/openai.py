@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from tradetape.events.calls import Message, Usage
+from tradetape.events.calls import Message, ToolCall, Usage
 from tradetape.models.dialects.base import Dialect, Json, Request, StreamError, given, native_of
 from tradetape.models.failures import ModelError
 from tradetape.models.incoming import Incoming
@@ -84,7 +84,8 @@ class _Call(Struct):
 class OpenAI(Dialect):
     def __init__(self, request: Request, incoming: Incoming) -> None:
         super().__init__(request, incoming)
-        self._calls: dict[object, _Call] = {}
+        self._calls: list[_Call] = []
+        self._open_calls: dict[int | None, _Call] = {}
         self._details: list[Json] = []
         self._refusal = ""
 
@@ -118,7 +119,7 @@ class OpenAI(Dialect):
             turn["tool_call_id"] = message.answers.id
         if message.tool_calls:
             turn["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": _sendable(call)}}
                 for call in message.tool_calls
             ]
         if message.role == "assistant" and self.provider.wants_reasoning_back:
@@ -146,7 +147,7 @@ class OpenAI(Dialect):
 
     def read(self, data: str) -> None:
         if data.strip() == "[DONE]":
-            self.finished = True
+            self.incoming.is_whole = True
             return
         chunk, incoming = _CHUNK.decode(data), self.incoming
         if chunk.error:
@@ -171,9 +172,11 @@ class OpenAI(Dialect):
         self._details += delta.reasoning_details or ()
         self._refusal += delta.refusal or ""
         for part in delta.tool_calls or ():
-            # Without an index, a new id opens a call and anything else continues the last.
-            index = part.index if part.index is not None else part.id or next(reversed(self._calls), None)
-            call, function = self._calls.setdefault(index, _Call(part.id)), part.function or _Function()
+            call, function = self._open_calls.get(part.index), part.function or _Function()
+            # Some servers give every call the same index, or none, so a new id opens a call too.
+            if call is None or (part.id and part.id != call.id):
+                self._calls.append(call := _Call(part.id))
+                self._open_calls[part.index] = call
             arguments = function.arguments or ""
             piece = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
             self.incoming.count(piece)
@@ -184,7 +187,7 @@ class OpenAI(Dialect):
             raise ModelError("stream_cut", f"{self.provider.name} broke off its reply ({reason}).", transient=True)
         if reason in ("content_filter", "sensitive"):
             self._refusal = self._refusal or reason
-        self.finished = True
+        self.incoming.is_whole = True
         self.incoming.truncated |= reason in ("length", "model_length")
 
     def _usage(self, usage: _Usage) -> Usage | None:
@@ -204,7 +207,7 @@ class OpenAI(Dialect):
     def close(self) -> None:
         if self._refusal:
             raise self.declined(self._refusal)
-        for call in self._calls.values():
+        for call in self._calls:
             self.incoming.add_tool_call(call.id, call.name, call.arguments)
         reasoning = self.incoming.reply().reasoning
         # Any server that reasons under this name may want it back. The named providers that do not, refuse it.
@@ -212,3 +215,12 @@ class OpenAI(Dialect):
         self.keep_native(
             given(reasoning_content=reasoning if wanted else None, reasoning_details=self._details or None)
         )
+
+
+def _sendable(call: ToolCall) -> str:
+    """Some servers refuse to take back broken arguments that their own model wrote."""
+    try:
+        msgspec.json.decode(call.arguments, type=Json)
+    except msgspec.DecodeError:
+        return "{}"
+    return call.arguments
