@@ -1,12 +1,13 @@
 """How many planted figures the grounding check catches, and how many true ones it flags."""
 
-from tests.support.reports import score
+from tests.support.reports import score, score_sentences
 
 REPORTS = 2000
 
 
 def main():
     # Not the seed that the tests use.
-    total = score(REPORTS, seed=1)
-    print(f"planted: {total.caught:,} of {total.planted:,} caught ({total.caught / total.planted:.1%})")
-    print(f"true figures and forecasts: {total.flagged:,} of {total.true:,} flagged ({total.flagged / total.true:.1%})")
+    sets = {"seeded": score(REPORTS, seed=1)} | {name: score_sentences(name) for name in ("tuned", "held-out")}
+    for name, total in sets.items():
+        caught = f"{total.caught:,} of {total.planted:,} planted caught ({total.caught / total.planted:.1%})"
+        print(f"{name}: {caught}, {total.flagged:,} of {total.true:,} true flagged ({total.flagged / total.true:.1%})")

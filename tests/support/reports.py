@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 from tests.support.doors import snapshot
@@ -12,6 +13,7 @@ from tradetape.strategies.briefs import render
 from tradetape.strategies.queries import BriefBlock
 
 DAYS = [f"{year}-{month:02}-15" for year in (2023, 2024) for month in (3, 8, 11)]
+_PAIR = re.compile(r"\{([^|}]*)\|([^}]*)\}")
 FILLER = (
     "Our target is {:.2f} within 20 trading days.",
     "A close below {:.1f} would prove this wrong.",
@@ -101,4 +103,24 @@ def score(reports, seed=0):
             total.planted, total.true = total.planted + is_planted, total.true + (not is_planted)
             total.caught += is_planted and sentence in flagged
             total.flagged += not is_planted and sentence in flagged
+    return total
+
+
+def score_sentences(name):
+    """Each figure of one set in sentences.txt is planted in turn, and each sentence is checked alone."""
+    total, given, close = Score(), None, None
+    for line in filter(None, Path(__file__).with_name("sentences.txt").read_text().splitlines()[1:]):
+        if line.startswith("#"):
+            _, belongs, symbol, day, brief = line.split()
+            known = snapshot(symbol, day)
+            close, text = float(known.of(Bar)[-1].close), render(BriefBlock(brief=brief), known).text
+            given = [evidence.read(text, by_code=True), evidence.read(f"Last close: {close}", by_code=False)]
+        elif belongs == name:
+            pairs = list(_PAIR.finditer(line))
+            total.true, total.planted = total.true + len(pairs), total.planted + len(pairs)
+            total.flagged += sum(len(each.figures) for each in ungrounded(_PAIR.sub(r"\1", line), given, close))
+            for pair in pairs:
+                planted = _PAIR.sub(r"\1", line[: pair.start()] + pair[2] + line[pair.end() :])
+                digits = re.search(r"[\d.]+", pair[2])[0]
+                total.caught += any(digits in f for each in ungrounded(planted, given, close) for f in each.figures)
     return total
