@@ -41,7 +41,7 @@ MACRO = "_MACRO"
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
-class Bar(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="bar"):
+class Bar(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag="bar"):
     """Prices as traded. `known_at` is the bar's close."""
 
     known_at: Instant

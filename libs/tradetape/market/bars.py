@@ -54,7 +54,18 @@ def intraday(calendar: Calendar, opened_at: datetime, interval: Interval, prices
     closes = [min(end, stop) for start, stop in hours.parts if opened_at < stop and start < end]
     if not closes:
         return None
-    return Bar(known_at=closes[-1], opened_at=opened_at, date=hours.day, interval=interval, **prices._asdict())
+    first, high, low, last, volume = prices
+    return Bar(
+        known_at=closes[-1],
+        opened_at=opened_at,
+        date=hours.day,
+        interval=interval,
+        open=first,
+        high=high,
+        low=low,
+        close=last,
+        volume=volume,
+    )
 
 
 def coarser(calendar: Calendar, finer: Sequence[Bar], interval: Interval) -> Iterator[Bar]:
@@ -81,7 +92,7 @@ def coarser(calendar: Calendar, finer: Sequence[Bar], interval: Interval) -> Ite
                     low=min(part.low for part in parts),
                     close=parts[-1].close,
                     volume=plain(sum((part.volume for part in parts), Decimal(0))),
-                    built_from=parts[0].interval,
+                    built_from=parts[0].built_from or parts[0].interval,
                 )
 
 
@@ -127,7 +138,9 @@ def gaps(calendar: Calendar, interval: Interval, closes: Collection[datetime]) -
     first, last = min(closes), max(closes)
 
     def lacks(hours: Hours) -> bool:
-        return any(first < end < last and end not in closes for _, end in hours.slots(interval))
+        ends = [end for _, end in hours.slots(interval)]
+        may_be_holiday = hours.presumed and not any(end in closes for end in ends)
+        return not may_be_holiday and any(first < end < last and end not in closes for end in ends)
 
     runs = (list(run) for lacking, run in groupby(calendar.touching(first, last), lacks) if lacking)
     return [Gap(first=run[0].day, last=run[-1].day, sessions=len(run)) for run in runs]

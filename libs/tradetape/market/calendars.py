@@ -1,9 +1,13 @@
-"""Trading sessions, with holidays, early closes and lunch breaks, from exchange-calendars."""
+"""Trading sessions, with holidays, early closes and lunch breaks, from exchange-calendars.
+
+Some exchanges announce their holidays a year at a time. Past the last one known, every weekday is presumed to be a
+session. So nothing stops at the turn of a year, and an unannounced holiday looks like a session without a bar.
+"""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cache
 
 from tradetape.errors import BadInput
@@ -23,6 +27,8 @@ class Hours:
     opens_at: datetime
     closes_at: datetime
     lunch: Span | None = None
+    # Whether it lies past the known holidays, and so may be one.
+    presumed: bool = False
 
     @property
     def parts(self) -> list[Span]:
@@ -45,6 +51,7 @@ class Calendar:
     def __init__(self, sessions: list[Hours]) -> None:
         self._sessions = sessions
         self._by_day = {session.day: session for session in sessions}
+        self._closes = [session.closes_at for session in sessions]
 
     def covers(self, day: date) -> bool:
         return self._sessions[0].day <= day <= self._sessions[-1].day
@@ -55,8 +62,8 @@ class Calendar:
     def at(self, instant: datetime) -> Hours | None:
         """The session that is under way, its lunch break included."""
         count = self._closed_by(instant)
-        following = self._sessions[count : count + 1]
-        return following[0] if following and following[0].opens_at <= instant else None
+        following = self._sessions[count] if count < len(self._sessions) else None
+        return following if following and following.opens_at <= instant else None
 
     def closed_between(self, after: datetime, through: datetime) -> list[Hours]:
         return self._sessions[self._closed_by(after) : self._closed_by(through)]
@@ -84,11 +91,10 @@ class Calendar:
         return self._sessions[index]
 
     def _closed_by(self, instant: datetime) -> int:
-        return bisect_right(self._sessions, instant, key=lambda session: session.closes_at)
+        return bisect_right(self._closes, instant)
 
     def _ended(self) -> BadInput:
-        message = f"This market's holidays are known up to {self._sessions[-1].day}; upgrade exchange-calendars."
-        return BadInput("calendar_ended", message)
+        return BadInput("calendar_ended", f"Calendars end on {self._sessions[-1].day}; choose an earlier date.")
 
 
 def calendar_of(market: Market) -> Calendar:
@@ -104,7 +110,8 @@ def warm_up() -> None:
 def _load(code: str) -> Calendar:
     import exchange_calendars
 
-    first, last = FIRST_DAY, datetime.now(UTC).date() + timedelta(days=YEARS_AHEAD * 365)
+    horizon = datetime.now(UTC).date() + timedelta(days=YEARS_AHEAD * 365)
+    first, last = FIRST_DAY, horizon
     try:
         calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
     except exchange_calendars.errors.InvalidCalendarName:
@@ -119,10 +126,22 @@ def _load(code: str) -> Calendar:
     schedule = calendar.schedule
     columns = [schedule[name].dt.to_pydatetime() for name in ("open", "close", "break_start", "break_end")]
     rows = zip(schedule.index.date, *columns, schedule["break_start"].notna(), strict=True)
-    return Calendar(
-        [
-            # A session that never stops closes within its own day, so that a run dated that day has its bar.
-            Hours(day, opens, closes - _MOMENT * (closes - opens >= timedelta(days=1)), (out, back) if lunch else None)
-            for day, opens, closes, out, back, lunch in rows
-        ]
-    )
+    sessions = [
+        # A session that never stops closes within its own day, so that a run dated that day has its bar.
+        Hours(day, opens, closes - _MOMENT * (closes - opens >= timedelta(days=1)), (out, back) if lunch else None)
+        for day, opens, closes, out, back, lunch in rows
+    ]
+    unknown = (last + timedelta(days=number + 1) for number in range((horizon - last).days))
+    weekdays = [day for day in unknown if calendar.weekmask[day.weekday()] == "1"]
+    return Calendar([*sessions, *_presumed(sessions, weekdays, calendar.tz)])
+
+
+def _presumed(known: Sequence[Hours], days: Sequence[date], zone: tzinfo) -> Iterator[Hours]:
+    # The year's last session may close early.
+    usual = max(known[-10:], key=lambda hours: hours.closes_at - hours.opens_at)
+    for day in days:
+        opens, closes, *lunch = (
+            (instant.astimezone(zone) + (day - usual.day)).astimezone(UTC)
+            for instant in (usual.opens_at, usual.closes_at, *(usual.lunch or ()))
+        )
+        yield Hours(day, opens, closes, (lunch[0], lunch[1]) if lunch else None, presumed=True)

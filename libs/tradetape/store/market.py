@@ -6,11 +6,12 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from tradetape.events import Blob, Draft
 from tradetape.events.data import DataIngested, Need, market_stream
 from tradetape.events.envelope import canonical
-from tradetape.events.market import DAILY, NEVER, Bar, Datum, Interval, Kind, Undated, identify
+from tradetape.events.market import DAILY, NEVER, Bar, Datum, Interval, Kind, Statement, Undated, identify
 from tradetape.store.log import Log
 from tradetape.wire.data import Coverage
 
@@ -128,16 +129,25 @@ def distinct(data: Iterable[Datum]) -> dict[tuple[str, str, datetime], Datum]:
 
 
 def counts(data: Iterable[Datum]) -> Counter[Kind]:
-    return Counter(identify(datum)[0] for datum in data if not isinstance(datum, Undated))
+    # A bar's key is slow to spell, and an import may hold a million.
+    return Counter(
+        "bars" if isinstance(each, Bar) else identify(each)[0] for each in data if not isinstance(each, Undated)
+    )
 
 
 async def unseen(log: Log, symbol: str, data: Sequence[Datum], *, revise: bool = True) -> list[Datum]:
     """The part of `data` that is not stored as it is, so that ingesting twice changes nothing.
 
     Without `revise`, what is stored for the same instant stands. A bar that was built from finer ones always
-    gives way to a source's own, and never displaces one.
+    gives way to a source's own, and never displaces one. One filing's figures may come in parts, which add up.
     """
-    offered = distinct(data)
+    return await unstored(log, symbol, distinct(data), revise=revise)
+
+
+async def unstored(
+    log: Log, symbol: str, offered: dict[tuple[str, str, datetime], Datum], *, revise: bool = True
+) -> list[Datum]:
+    """`unseen`, for data that is already `distinct`."""
     if not offered:
         return []
     rows = await log.sql.fetch(
@@ -147,17 +157,21 @@ async def unseen(log: Log, symbol: str, data: Sequence[Datum], *, revise: bool =
         """,
         symbol,
         list({shelf for shelf, _, _ in offered}),
-        min(datum.known_at for datum in data),
+        min(known_at for _, _, known_at in offered),
     )
     stored = {(row[0], row[1], row[2]): row[3] for row in rows}
 
-    def is_new(datum: Datum, body: str | None) -> bool:
-        if body is None:
-            return True
+    fresh = []
+    for identity, datum in offered.items():
+        if (body := stored.get(identity)) is None:
+            fresh.append(datum)
+            continue
         before = _DATUM.decode(body)
-        return before != datum and (_is_built(before) or (revise and not _is_built(datum)))
-
-    return [datum for identity, datum in offered.items() if is_new(datum, stored.get(identity))]
+        if isinstance(before, Statement) and isinstance(datum, Statement):
+            datum = replace(datum, values=before.values | datum.values)
+        if before != datum and (_is_built(before) or (revise and not _is_built(datum))):
+            fresh.append(datum)
+    return fresh
 
 
 async def ingest(
@@ -177,10 +191,11 @@ async def ingest(
 
 
 async def insert(log: Log, symbol: str, data: Sequence[Datum], position: int) -> None:
-    rows = []
-    for datum in data:
-        shelf, key, known_at = _identity(datum)
-        rows.append((symbol, shelf, known_at, key, position, canonical(datum).decode()))
+    # Made as they are sent, so that Postgres stores the first rows while the rest are encoded.
+    rows = (
+        (symbol, shelf, known_at, key, position, canonical(datum).decode())
+        for datum, (shelf, key, known_at) in zip(data, map(_identity, data), strict=True)
+    )
     await log.sql.copy_records_to_table("market_data", records=rows)
 
 

@@ -39,6 +39,8 @@ async def require_price(store: Store, instrument: Instrument, as_of: datetime) -
         raise BadInput("unknown_symbol", f"There are no prices for {symbol}; {remedy}.{why}")
     first, last = (home.day_of(instant) for instant in stored)
     remedy = f"choose another --date from {first} to {last}" + ", or use `tradetape data import`" * (not why)
+    if session.presumed:
+        why = f" The day may be a holiday that is not known yet; upgrading exchange-calendars would tell.{why}"
     raise BadInput("no_data", f"{symbol} has no bar for the session of {session.day}; {remedy}.{why}")
 
 

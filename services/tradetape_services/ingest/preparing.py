@@ -29,11 +29,12 @@ async def prepare(log: Log, symbol: str, offered: Sequence[Datum], *, revise: bo
         data = [each for each in data if not await _is_current_name(log, symbol, each)]
         data = await market.unseen(log, symbol, data, revise=False)
     data, restated = await _as_traded(log, symbol, data)
-    fresh = await market.unseen(log, symbol, data)
-    unchanged = len(market.distinct(data)) - len(fresh)
+    offered = await asyncio.to_thread(market.distinct, data)
+    fresh = await market.unstored(log, symbol, offered)
     built = await market.unseen(log, symbol, await _coarser(log, symbol, fresh))
-    # A source's own bar comes last, and so stands where both are for one span.
-    return Prepared(list(market.distinct([*built, *fresh]).values()), unchanged, restated if fresh else 0)
+    # Where both are for one span, a source's own bar stands.
+    built = [bar for identity, bar in market.distinct(built).items() if identity not in offered]
+    return Prepared([*built, *fresh], len(offered) - len(fresh), restated if fresh else 0)
 
 
 async def _is_current_name(log: Log, symbol: str, datum: Datum) -> bool:
@@ -78,7 +79,11 @@ async def _coarser(log: Log, symbol: str, fresh: Sequence[Datum]) -> list[Bar]:
         finer = sorted({bar.opened_at: bar for bar in (*stored, *new)}.values(), key=lambda bar: bar.opened_at)
         calendar = calendar_of(market_of(resolve(symbol)))
         for target in intervals[index + 1 :]:
-            built += await asyncio.to_thread(list, bars.coarser(calendar, finer, target))
+            made = await asyncio.to_thread(list, bars.coarser(calendar, finer, target))
+            built += made
+            # Each step then has far fewer parts. But a source's hourly bars may span lunch, and fit only the day.
+            if INTERVALS[interval] < INTERVALS["1h"]:
+                finer = made
     return built
 
 

@@ -2,7 +2,11 @@
 
 from datetime import timedelta
 
+from msgspec.structs import replace
+
+from tradetape.errors import BadInput
 from tradetape.events import Event, Recorded
+from tradetape.events.accounts import OrderRefused, Refusal
 from tradetape.events.runs import DecisionProposed
 from tradetape.market import calendars
 from tradetape.market.markets import market_of
@@ -38,15 +42,24 @@ async def judge(log: Log, recorded: Recorded, account_id: str | None = None) -> 
     # The account's clock, not the wall's: a past decision is judged as it would have been then.
     now = max(account.clock, proposed.as_of)
     bars = await market.bars(log, instrument.symbol, now, now - PRICE_WINDOW)
-    calendar = calendars.calendar_of(market_of(instrument))
+    undatable = None
+    try:
+        calendar = calendars.calendar_of(market_of(instrument))
+        last_close_at, next_close_at = calendar.last_closed(now).closes_at, calendar.next_to_open(now).closes_at
+    except BadInput as error:
+        # The market has gone from markets.toml since the run. Raising would hold up every later decision.
+        undatable = Refusal(code=error.code, message=error.message, observed=None, limit=None)
+        bars, last_close_at, next_close_at = [], now, now
     proposal = Proposal(
         run_id=proposed.run_id,
         instrument=instrument,
         decision=proposed.decision,
         last_bar=bars[-1] if bars else None,
-        last_close_at=calendar.last_closed(now).closes_at,
-        next_close_at=calendar.next_to_open(now).closes_at,
+        last_close_at=last_close_at,
+        next_close_at=next_close_at,
         as_of=now,
     )
     facts += step(account, account.limits, account.policy, proposal)
+    if undatable:
+        facts = [replace(fact, refusals=(undatable,)) if isinstance(fact, OrderRefused) else fact for fact in facts]
     await accounts.record(log, account_id, version, facts, run_id=proposed.run_id, cause=recorded, before=account)

@@ -7,7 +7,7 @@ from tradetape.errors import BadInput, TooLarge
 from tradetape.events.data import FileOptions
 from tradetape.events.market import Kind, Undated
 from tradetape.market import tables
-from tradetape.market.files import bars, checksums, facts, stockbench
+from tradetape.market.files import bars, checksums, facts, statements, stockbench
 from tradetape.market.files.archive import is_archive, unpack
 from tradetape.market.files.reading import Reading
 from tradetape.market.tables import Sheet, Table, find_table, heading
@@ -73,9 +73,9 @@ def _layouts(sheet: Sheet, reading: Reading) -> Iterator[tuple[Table, Reader]]:
     options, kind = reading.options, reading.options.kind
     if kind in (None, "bars") and (table := bars.find(sheet, reading)):
         yield table, bars.read
-    table = find_table(sheet, facts.STATEMENTS, ["end"], options) if kind in (None, "fundamentals") else None
-    if table and any(name in table for name in facts.FIGURES):
-        yield table, facts.read_statements
+    table = find_table(sheet, statements.COLUMNS, ["end"], options) if kind in (None, "fundamentals") else None
+    if table and any(name in table for name in statements.FIGURES):
+        yield table, statements.read
     for column in ("dividend", "split") if kind in (None, "actions") else ():
         if table := find_table(sheet, facts.ACTIONS, ["date", column], options):
             yield table, facts.read_actions

@@ -20,6 +20,7 @@ MAX_FILES = 200_000
 MAX_DEPTH = 2
 
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, OSError, RuntimeError)
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"BZh")
 
 Member = tuple[str, int, Callable[[], IO[bytes] | None] | None]
@@ -53,7 +54,7 @@ def unpack(name: str, upload: bytes) -> dict[str, bytes]:
 
 
 def is_archive(content: bytes) -> bool:
-    if content.startswith(b"PK"):
+    if content.startswith(_ZIP):
         with zipfile.ZipFile(io.BytesIO(content)) as zipped:
             # A workbook is a zip too.
             return not {"[Content_Types].xml", "mimetype"} & set(zipped.namelist())
@@ -66,7 +67,7 @@ def _is_hidden(path: str) -> bool:
 
 
 def _members(path: str, content: bytes) -> Iterator[Member]:
-    if content.startswith(b"PK"):
+    if content.startswith(_ZIP):
         with zipfile.ZipFile(io.BytesIO(content)) as zipped:
             for entry in zipped.infolist():
                 yield entry.filename, entry.file_size, None if entry.is_dir() else partial(zipped.open, entry)

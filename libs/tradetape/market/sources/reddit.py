@@ -24,6 +24,8 @@ class _Post(msgspec.Struct):
     title: str
     subreddit: str
     created_utc: float | None = None
+    # False, or the time of the last edit.
+    edited: bool | float = False
     selftext: str = ""
     permalink: str = ""
 
@@ -54,7 +56,8 @@ def fetch(ask: Ask, line: Line) -> Haul:
             known_at = datetime.fromtimestamp(post.created_utc, UTC) if post.created_utc else None
             haul.article(
                 ask.symbol,
-                known_at,
+                # The text is as it was last edited, perhaps after the runs that will read it from the archive.
+                known_at and max(known_at, datetime.fromtimestamp(post.edited, UTC)),
                 f"reddit:{post.name}",
                 post.title,
                 summary=post.selftext,

@@ -27,7 +27,15 @@ _WRITTEN: dict[Mark, re.Pattern[str]] = {
     "comma": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d*)?"),
 }
 # Most cells are so, and need no more work.
-TIDY = re.compile(r"(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{0,12}[1-9])?")
+TIDY = re.compile(r"(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,13})?")
+ISO = re.compile(r"(?:19|2[01])[0-9]{2}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9:.]+(?:Z|[-+][0-9]{2}:[0-9]{2})?)?")
+_POWERS = {
+    6: r"\b(?:millions?|mm|mn|mil)\b|(?-i:[$€£¥] ?[mM]|\b[A-Z]{3} [mM])\b|\(m\)|百万",
+    9: r"\b(?:billions?|bn)\b|(?-i:[$€£¥] ?[bB]|\b[A-Z]{3} [bB])\b",
+    3: r"\b(?:thousands?|(?<![\d,.])000'?s?)\b|[$€£¥] ?k\b|千[元股]",
+    8: "亿[元股]",
+    4: "万[元股手]",
+}
 _PLAIN = re.compile(r"\d{1,15}(?:\.\d{1,20})?")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?!\d)(.*)")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})(?!\d)日?(.*)")
@@ -51,6 +59,11 @@ def folded(cell: object) -> str:
 
 def is_blank(cell: object) -> bool:
     return folded(cell).lower() in _BLANKS
+
+
+def power_named(text: str) -> int:
+    """The power of ten that words such as "USD millions" put on the figures below them."""
+    return next((power for power, words in _POWERS.items() if re.search(words, folded(text), re.I)), 0)
 
 
 def marks_used(cells: Iterable[object]) -> set[Mark]:
@@ -99,6 +112,14 @@ def orders_used(cells: Iterable[object]) -> set[Order]:
             elif int(parts[3]) > 12 >= int(parts[1]):
                 found.add("month-first")
     return found
+
+
+def may_begin_with_year(cells: Iterable[object]) -> bool:
+    """In 24/03/14, 24/03/15 and so on, what looks like the day varies less than what looks like the year."""
+    dates = [parts for cell in cells if isinstance(cell, str) and (parts := _YEAR_LAST.fullmatch(folded(cell)))]
+    if not all(len(parts[4]) == 2 and 1 <= int(parts[4]) <= 31 for parts in dates):
+        return False
+    return len({parts[1] for parts in dates}) < len({parts[4] for parts in dates})
 
 
 def moment(cell: object, order: Order | None) -> Moment:

@@ -7,6 +7,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -49,18 +50,25 @@ def read_sheets(name: str, content: bytes, encoding: str | None = None) -> list[
         remedy = "save it as UTF-8, or name its encoding, as in --encoding gbk"
         raise BadInput("bad_encoding", f"{name} is not {encoding or 'UTF-8'} text; {remedy}.") from None
     if found := _JSON.match(text):
-        return [_json(name, text[found.end() :], text.count("\n", 0, found.end()))]
+        try:
+            return [_json(name, text[found.end() :], text.count("\n", 0, found.end()))]
+        except RecursionError:
+            raise BadInput("bad_file", f"{name} is nested too deeply to be a table; export it again.") from None
     return [_csv(name, text)]
 
 
 def _csv(name: str, text: str) -> Sheet:
     separator = max(_SEPARATORS, key=lambda each: _regularity(text, each))
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    begins_at = 1
+    written = io.StringIO(text, newline=None).readlines()
+    parse = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    reader, begins_at = parse(written), 1
 
     def lines() -> Iterator[Line]:
         nonlocal begins_at
         for cells in reader:
+            if reader.line_num > begins_at:
+                # A quote that is never closed would swallow the later rows, and give them this row's date.
+                next(parse(written[begins_at - 1 : reader.line_num], strict=True))
             yield begins_at, [cell.strip() for cell in cells]
             begins_at = reader.line_num + 1
 
@@ -88,7 +96,7 @@ def _json(name: str, text: str, lines_before: int) -> Sheet:
                 records += [(number, each) for each in _records(msgspec.json.decode(line))] if line.strip() else []
             except msgspec.DecodeError as error:
                 raise BadInput("bad_row", f"{name} line {number}: {error}; mend or remove it.") from None
-    flat = [(number, dict(_flattened(_unwrapped(record)))) for number, record in records]
+    flat = [(number, _flattened(_unwrapped(record), "", {})) for number, record in records]
     header = list(dict.fromkeys(key for _, record in flat for key in record))
     _require_size(name, len(flat), len(header))
     rows = [(number, [record.get(key) for key in header]) for number, record in flat]
@@ -110,12 +118,13 @@ def _unwrapped(record: Any) -> Any:
     return inner if isinstance(inner, dict) else record
 
 
-def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(value: Any, path: str, flat: dict[str, Any]) -> dict[str, Any]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _flattened(inner, f"{path}.{key}" if path else key)
+            _flattened(inner, f"{path}.{key}" if path else key, flat)
     else:
-        yield path, value
+        flat[path] = value
+    return flat
 
 
 def _parquet(name: str, content: bytes) -> Sheet:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -43,16 +44,33 @@ def read_table(
 def find_table(
     sheet: Sheet, columns: Columns, required: Collection[str], options: FileOptions = _NO_OPTIONS
 ) -> "Table | None":
+    wanted = [(column, _keys(tuple(names))) for column, names in columns.items()]
+    needed = [keys for column, keys in wanted if column in required]
     for index, (_, header) in enumerate(sheet.rows[:MAX_ROWS_ABOVE_HEADER]):
+        # A format that names its own columns has them on line 0, and no other row can be its header.
+        if index and not sheet.rows[0][0]:
+            break
         headings = [heading(cell) if isinstance(cell, str) and len(cell) < 100 else "" for cell in header]
+        if any(map(set(headings).isdisjoint, needed)):
+            continue
         places: dict[str, int] = {}
-        for column, names in columns.items():
-            free = (headings.index(key) for name in names if (key := heading(name)) in headings)
+        for column, keys in wanted:
+            free = (headings.index(key) for key in keys if key in headings)
             if (place := next((each for each in free if each not in places.values()), None)) is not None:
                 places[column] = place
         if places and places.keys() >= set(required):
             return Table(sheet, index, places, options)
     return None
+
+
+@lru_cache(maxsize=1024)
+def _keys(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(heading, names))
+
+
+@lru_cache(maxsize=4096)
+def _unit_in(text: str) -> str:
+    return "".join(re.findall(r"(?<=.)[(\[].*[)\]]", cells.folded(text)))
 
 
 class Table:
@@ -65,6 +83,10 @@ class Table:
                 message = f"{sheet.name} {sheet.unit} {line} has two columns {self.header[place]!r}; remove one."
                 raise BadInput("bad_header", message)
         self._lines = self._body(sheet.rows[header_index + 1 :])
+        self.title = " ".join(cells.folded(cell) for _, values in sheet.rows[:header_index] for cell in values)
+        # What a heading says in brackets.
+        self.units = {column: unit for column, at in places.items() if (unit := _unit_in(str(self.header[at])))}
+        self.powers = {column: power for column, unit in self.units.items() if (power := cells.power_named(unit))}
 
     def __contains__(self, column: str) -> bool:
         return column in self.places
@@ -93,7 +115,15 @@ class Table:
         if self.options.dates:
             return self.options.dates
         # With both orders in one file, the first stands and the other's row is named.
-        return next((found.pop() for cell in self._cells() if (found := cells.orders_used([cell]))), None)
+        order = next((found.pop() for cell in self._cells() if (found := cells.orders_used([cell]))), None)
+        if order == "day-first" and cells.may_begin_with_year(self._cells()):
+            remedy = "write years with four digits, or insist with --dates day-first"
+            raise BadInput("ambiguous", f"{self.sheet.name} has dates that could begin with the year; {remedy}.")
+        return order
+
+    @cached_property
+    def in_utc(self) -> set[str]:
+        return {name for name, at in self.places.items() if re.search(r"(?:utc|gmt)\W*$", str(self.header[at]), re.I)}
 
     @cached_property
     def zone(self) -> ZoneInfo | None:
@@ -125,33 +155,32 @@ class Row:
     values: list[Any]
 
     def raw(self, column: str) -> Any:
-        width = len(self.table.header)
-        if len(self.values) > width and any(cell not in ("", None) for cell in self.values[width:]):
+        table, values = self.table, self.values
+        if len(values) > len(table.header) and any(cell not in ("", None) for cell in values[len(table.header) :]):
             raise self.fault("it has more cells than the header; put quotes around a cell that holds the separator")
-        place = self.table.places.get(column)
-        return self.values[place] if place is not None and place < len(self.values) else None
+        place = table.places.get(column)
+        return values[place] if place is not None and place < len(values) else None
 
     def text(self, column: str) -> str:
-        cell = self.raw(column)
+        if (cell := self.raw(column)) is None:
+            return ""
         if isinstance(cell, float):
             cell = None if cell != cell else int(cell) if cell.is_integer() else cell
         text = ", ".join(map(str, cell)) if isinstance(cell, list) else "" if cell is None else str(cell)
         return text.replace("\x00", "").strip()
 
     def number(self, column: str) -> Decimal | None:
-        """Takes grouping, currency signs, brackets for a minus, K, M and B, and 5% as 0.05."""
-        cell = self.raw(column)
-        if isinstance(cell, str) and self.table.mark == "point" and cells.TIDY.fullmatch(cell):
-            return Decimal(cell)
+        """Takes grouping, currency signs, brackets for a minus, K, M and B, 5% as 0.05, and a heading's (millions)."""
+        cell, power = self.raw(column), self.table.powers.get(column, 0)
+        if isinstance(cell, str) and not power and self.table.mark == "point" and cells.TIDY.fullmatch(cell):
+            return Decimal(cell.rstrip("0").rstrip(".") if "." in cell else cell)
         value = self._read(column, lambda cell: cells.number(cell, self.table.mark))
-        return None if value is None else Decimal(f"{value.normalize():f}")
+        return None if value is None else Decimal(f"{value.scaleb(power).normalize():f}")
 
     def moment(self, column: str, clock: str | None = None) -> cells.Moment | None:
         """A date or a time as written, with its time of day from the column `clock` if there is one."""
-        found = self._read(
-            column, lambda cell: cells.moment(cell, self.table.order if cells.ends_in_year(cell) else None)
-        )
-        if found and clock and (at := self._read(clock, cells.clock)) is not None:
+        found = self._read(column, self._moment)
+        if found and clock and clock in self.table.places and (at := self._read(clock, cells.clock)) is not None:
             found = datetime.combine(found, at)
         # Spreadsheets and data frames keep a plain date as its midnight.
         if isinstance(found, datetime) and found.tzinfo is None and found.time() == time.min:
@@ -166,8 +195,7 @@ class Row:
         """A moment in UTC. One with no zone takes it from its column's heading or the options, or is refused."""
         found = moment if isinstance(moment, datetime) else datetime.combine(moment, time.min)
         if found.tzinfo is None:
-            named_utc = re.search(r"(?:utc|gmt)\W*$", str(self.table.header[self.table.places[column]]), re.I)
-            if not (zone := self.table.zone or (UTC if named_utc else None)):
+            if not (zone := self.table.zone or (UTC if column in self.table.in_utc else None)):
                 raise self.fault(f"{found} has no time zone; name it, as in --zone America/New_York", "no_zone")
             # Of an hour that a change of clocks repeats, the later one cannot be too early.
             found = found.replace(tzinfo=zone, fold=1)
@@ -180,6 +208,12 @@ class Row:
 
     def fault(self, cause: str, code: str = "bad_row") -> BadInput:
         return BadInput(code, f"{self.table.sheet.name} {self.table.sheet.unit} {self.line}: {cause}.")
+
+    def _moment(self, cell: Any) -> cells.Moment:
+        if isinstance(cell, str) and cells.ISO.fullmatch(cell):
+            with suppress(ValueError):
+                return datetime.fromisoformat(cell)
+        return cells.moment(cell, self.table.order if cells.ends_in_year(cell) else None)
 
     def _read(self, column: str, parse: Callable[[Any], T]) -> T | None:
         if (cell := self.raw(column)) is None or cells.is_blank(cell):

@@ -1,0 +1,120 @@
+"""Statements from tables: one row for a period as a filing stated it. One without a filing date is withheld."""
+
+import re
+from datetime import date, timedelta
+from decimal import Decimal
+from itertools import pairwise
+
+from tradetape.errors import BadInput
+from tradetape.events.instrument import Instrument
+from tradetape.market.files.facts import known_from
+from tradetape.market.files.reading import SYMBOL, Reading, require_currency, stated_currency
+from tradetape.market.tables import Columns, Row, Table, cells
+
+FIGURES: Columns = {
+    "revenue": ("revenue", "revenues", "total revenue", "sales", "net sales", "营业收入"),
+    "gross_profit": ("gross profit",),
+    "operating_income": ("operating income", "operating profit", "operate_profit", "营业利润"),
+    "net_income": ("net income", "net profit", "n_income_attr_p", "n_income", "净利润"),
+    "eps": ("diluted eps", "eps diluted", "eps", "basic eps"),
+    "shares": ("diluted shares", "shares", "shares outstanding", "total_share"),
+    "operating_cash_flow": ("operating cash flow", "cash from operations", "n_cashflow_act"),
+    "depreciation": ("depreciation and amortization", "depreciation"),
+    "capex": ("capex", "capital expenditure", "capital expenditures"),
+    "assets": ("assets", "total assets"),
+    "liabilities": ("liabilities", "total liabilities", "total_liab"),
+    "equity": ("equity", "shareholders equity", "stockholders equity", "total equity", "total_hldr_eqy_exc_min_int"),
+    "current_assets": ("current assets", "total_cur_assets"),
+    "current_liabilities": ("current liabilities", "total_cur_liab"),
+    "cash": ("cash", "cash and equivalents", "cash and cash equivalents", "money_cap"),
+    "long_term_debt": ("long term debt", "lt_borr"),
+    "short_term_debt": ("short term debt", "st_borr"),
+}
+COLUMNS: Columns = {
+    "end": ("period end", "end", "end date", "period ending", "period end date", "fiscal date ending", "报告期"),
+    "start": ("period start", "start", "start date"),
+    "period": ("period", "fiscal period", "timeframe", "fp"),
+    "filed": (
+        *("known at", "acceptance datetime", "accepted", "filed at", "filed", "filing date", "filed date"),
+        *("f_ann_date", "ann_date", "published at", "published", "公告日期"),
+    ),
+    "symbol": SYMBOL,
+    "currency": ("reported currency", "currency"),
+    "revised": ("update_flag",),
+    **FIGURES,
+}
+_MONTHS = {r"q[1-4]|quarter(?:ly)?|3m": 3, r"h[12]|half(?:-?year)?|6m": 6, "9m": 9, r"fy|annual|year(?:ly)?|12m": 12}
+
+
+def read(reading: Reading, path: str, table: Table) -> None:
+    if cells.power_named(table.title) and not table.powers:
+        remedy = "put the unit in each heading that it applies to, as in Revenue (millions)"
+        raise BadInput("bad_header", f"The title of {path} gives a unit for some of its figures; {remedy}.")
+    usual = None
+    # Tushare adds a corrected row under the first row's date. When that became known, it does not say.
+    originals = {(row.text("symbol"), row.text("end"), row.text("filed")) for row in table if _is_original(row)}
+    for row in table:
+        with reading.checking(path, row=True):
+            end = row.required("end", row.day)
+            if not (start := row.day("start") or _start_by_period(row, end)):
+                usual = usual or _usual_months(reading, table)
+                start = _months_before(end, usual)
+            if start >= end:
+                raise row.fault(f"its period starts on {start} and ends on {end}; mend the dates")
+            values = {name: value for name in FIGURES if (value := row.number(name)) is not None}
+            if not values or (
+                not _is_original(row) and (row.text("symbol"), row.text("end"), row.text("filed")) in originals
+            ):
+                reading.note("Rows without figures, and corrections without a date of their own, were passed over.")
+                continue
+            for instrument in reading.instruments(path, row):
+                require_currency(instrument, row, stated_currency(row, next(iter(values))))
+                _statement(reading, instrument, row, (start, end), values)
+
+
+def _is_original(row: Row) -> bool:
+    return "revised" in row.table and row.text("revised") == "0"
+
+
+def _statement(
+    reading: Reading, instrument: Instrument, row: Row, period: tuple[date, date], values: dict[str, Decimal]
+) -> None:
+    home, (start, end) = reading.market_of(instrument), period
+    if not (known_at := known_from(row, "filed", home)):
+        reading.statement(instrument.symbol, None, start, end, values)
+    elif home.day_of(known_at) <= end:
+        raise row.fault(f"it is filed before its period has ended on {end}; give the real filing date", "holds_future")
+    else:
+        try:
+            reading.joined(instrument.symbol, known_at, start, end, values)
+        except ValueError as error:
+            raise row.fault(f"{error}; remove one, or tell them apart with a column period_start") from None
+
+
+def _start_by_period(row: Row, end: date) -> date | None:
+    if row.table.has_heading("ts_code"):
+        # A-share statements run from the start of the year.
+        return date(end.year, 1, 1)
+    if not (period := row.text("period")):
+        return None
+    for words, months in _MONTHS.items():
+        if re.search(rf"(?<![a-z])(?:{words})(?![a-z])", period, re.I):
+            return _months_before(end, months)
+    raise row.fault(f"its period {period[:20]!r} is none of Q1 to Q4, H1, H2, 9M and FY; add a column period_start")
+
+
+def _usual_months(reading: Reading, table: Table) -> int:
+    ends = sorted({day for row in table if (day := row.day("end"))})
+    step = min((later - earlier for earlier, later in pairwise(ends)), default=timedelta(days=91))
+    months = min((3, 6, 12), key=lambda each: abs(each * 30 - step.days))
+    reading.note(f"Statements were read as periods of {months} months; a column period_start can say otherwise.")
+    return months
+
+
+def _months_before(end: date, months: int) -> date:
+    following = end + timedelta(days=1)
+    if following.day != 1:
+        # A fiscal year of 52 weeks.
+        return following - timedelta(weeks=13 * months // 3)
+    year, month = divmod(following.year * 12 + following.month - 1 - months, 12)
+    return date(year, month + 1, 1)
