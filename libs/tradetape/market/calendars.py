@@ -124,7 +124,9 @@ def _load(code: str) -> Calendar:
         last = min(last, kind.bound_max().date()) if kind.bound_max() else last
         calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
     schedule = calendar.schedule
-    columns = [schedule[name].dt.to_pydatetime() for name in ("open", "close", "break_start", "break_end")]
+    # Instants compare several times faster when they share one zone object.
+    names = ("open", "close", "break_start", "break_end")
+    columns = [schedule[name].dt.tz_convert(UTC).dt.to_pydatetime() for name in names]
     rows = zip(schedule.index.date, *columns, schedule["break_start"].notna(), strict=True)
     sessions = [
         # A session that never stops closes within its own day, so that a run dated that day has its bar.

@@ -125,6 +125,7 @@ def reddit(world, request):
             "title": title,
             "subreddit": "stocks",
             "created_utc": at.timestamp(),
+            "edited": at.timestamp() + 3600 if title.startswith("Edited") else False,
             "score": 9876,
         }
         for number, (at, title) in enumerate(company.posts if company else ())

@@ -78,7 +78,9 @@ def test_nasdaq_dates_need_no_flag():
 
 @pytest.mark.parametrize("unit", [1000, 1_000_000])
 def test_binances_zip_has_no_header_and_a_checksum(unit):
-    rows = "".join(f"{(1711756800 + n * 900) * unit},1.5,2,1,1.75,10.5,0,0,3,0,0,0\n" for n in range(2))
+    rows = "".join(
+        f"{at * unit},1.5,2,1,1.75,10.5,{(at + 900) * unit - 1},0,3,0,0,0\n" for at in (1711756800, 1711757700)
+    )
     packed = zipped({"BTCUSDT-15m-2024-03.csv": rows})
     folder = {
         "a/BTCUSDT-15m-2024-03.zip": packed,

@@ -1,13 +1,16 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 
 from tests.support.builders import day
 from tradetape.errors import BadInput
+from tradetape.market.bars import gaps
 from tradetape.market.calendars import calendar_of
 from tradetape.market.markets import market_of, markets, parse_day, parse_instant, resolve
 
+BEGINNING, FAR = datetime(1990, 1, 1, tzinfo=UTC), datetime(2100, 1, 4, tzinfo=UTC)
+HOURS_IN_SHANGHAI = ["09:30", "11:30", "13:00", "15:00"]
 SPELLINGS = {
     "0700.HK": ["700.HK", "00700.hk", "HKEX:700", "HK.00700"],
     "600519.SS": ["600519.SH", "sh600519", "600519", "600519.XSHG", "SSE:600519"],
@@ -68,9 +71,20 @@ def test_on_a_saturday_a_stock_has_thursdays_close_and_a_coin_its_own():
     assert calendar_of(crypto).next_to_open(crypto.end_of(saturday)).day == day("2024-03-31")
 
 
-def test_a_date_past_the_known_holidays_is_refused_and_not_given_an_old_close():
-    with pytest.raises(BadInput, match="holidays are known up to"):
-        calendar_of(markets()["CN"]).last_closed(datetime(2100, 1, 4, tzinfo=UTC))
+def test_past_the_known_holidays_each_weekday_is_presumed_a_session_and_is_no_gap():
+    china = markets()["CN"]
+    calendar = calendar_of(china)
+    *_, known = (each for each in calendar.closed_between(BEGINNING, FAR) if not each.presumed)
+
+    following = calendar.next_to_open(known.closes_at)
+    week = calendar.closed_between(following.opens_at, following.opens_at + timedelta(days=7))
+
+    assert (following.presumed, following.day > known.day, len(week)) == (True, True, 5)
+    assert [f"{at.astimezone(china.tz):%H:%M}" for part in week[1].parts for at in part] == HOURS_IN_SHANGHAI
+    assert calendar.last_closed(china.end_of(week[1].day)) == week[1]
+    assert gaps(calendar, "1d", {known.closes_at, week[-1].closes_at}) == []
+    with pytest.raises(BadInput, match="Calendars end on"):
+        calendar.last_closed(FAR)
 
 
 def test_dates_are_compared_as_dates_and_a_time_needs_its_zone():

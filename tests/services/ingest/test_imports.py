@@ -88,3 +88,27 @@ async def test_undated_items_are_counted_and_no_instant_reaches_them(ingest):
     assert (outcome.added, outcome.withheld[0].count, coverage.count, coverage.undated) == ({"news": 1}, 1, 1, 1)
     assert len(await ingest.known("ACME", "news", "2200-01-01")) == 1
     assert (await market.span(ingest.store, "ACME", "news"))[1].year == 2024
+
+
+async def test_the_statements_of_one_filing_add_up_in_one_import_or_in_several(ingest):
+    head, period = "period_end,filed,period", "2024-03-31,2024-05-02,Q1"
+    income = f"{head},revenue,cash\n{period},100,\n{period},,7\n"
+
+    await ingest.upload("ACME.csv", income)
+    await ingest.upload("ACME.csv", f"{head},assets\n{period},900\n")
+
+    assert [each.values for each in await ingest.known("ACME", "fundamentals")] == [
+        {"revenue": 100, "cash": 7, "assets": 900}
+    ]
+    assert (await ingest.upload("ACME.csv", income)).added == {}
+
+
+async def test_minute_bars_build_every_coarser_interval_across_a_lunch_break(ingest):
+    minutes = [*range(9 * 60 + 30, 11 * 60 + 30), *range(13 * 60, 15 * 60)]
+    text = "".join(f"600519.SS,2024-03-11T{at // 60:02}:{at % 60:02}+08:00,{at},{at},{at},{at},1\n" for at in minutes)
+
+    outcome = await ingest.upload("a.csv", HEADER + text)
+
+    (whole,) = await ingest.known("600519.SS", "bars")
+    assert outcome.added == {"bars": 240 + 48 + 16 + 8 + 4 + 2 + 1}
+    assert (whole.open, whole.close, whole.volume, whole.built_from) == (570, 899, 240, "1m")

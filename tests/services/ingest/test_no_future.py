@@ -3,10 +3,11 @@
 import json
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 from importlib.resources import files
 from random import Random
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from tests.support.builders import ACME, US
 from tradetape.events.calls import Reply
@@ -28,8 +29,10 @@ from tradetape.market.snapshots import snapshot_of
 from tradetape.store import market
 from tradetape.strategies import loading
 from tradetape.strategies.briefs import render
+from tradetape.strategies.identity import Identity, Subject
 from tradetape.strategies.interpreter import deliberate
 from tradetape.strategies.needs import needs, needs_of
+from tradetape.strategies.queries import BriefBlock
 
 PRESETS = sorted(
     path.name.removesuffix(".toml")
@@ -62,13 +65,22 @@ def invent(random, at):
     ]
 
 
-def world(random):
-    data = [
+@cache
+def prices():
+    return [
         (ours, each)
         for ours, theirs in (("ACME", "ACME.DEMO"), ("SPY", "INDEX.DEMO"))
         for each in fixture.generate(theirs, END)
     ]
-    data += [each for _ in range(60) for each in invent(random, START + (END - START) * random.random())]
+
+
+@cache
+def strategy_of(preset):
+    return loading.parse(loading.preset_text(preset))
+
+
+def world(random):
+    data = prices() + [each for _ in range(60) for each in invent(random, START + (END - START) * random.random())]
     # Some worlds lack a kind until the future brings it.
     absent = random.sample([Article, Statement, Filing, Observation, Profile], random.randint(0, 2))
     return [(symbol, each) for symbol, each in data if type(each) not in absent and each.known_at > START]
@@ -97,9 +109,19 @@ class Recorder:
     def __init__(self, store, as_of, supplies):
         self.store, self.as_of, self.supplies, self.prompts = store, as_of, supplies, {}
 
-    async def read(self, block, query):
+    async def snapshot(self, query):
         data = await market.needed(self.store, needs_of(query, "ACME", US.benchmark), self.as_of)
-        self.prompts[block] = brief = render(query, snapshot_of(ACME, self.as_of, data, self.supplies))
+        return snapshot_of(ACME, self.as_of, data, self.supplies)
+
+    async def identify(self):
+        query = BriefBlock(brief="identity")
+        known = await self.snapshot(query)
+        subject = Subject(symbol="ACME", name=None, tick=ACME.tick, close=known.of(Bar)[-1].close)
+        self.prompts["identity"] = identity = Identity(subject=subject, **asdict(render(query, known)))
+        return identity
+
+    async def read(self, block, query):
+        self.prompts[block] = brief = render(query, await self.snapshot(query))
         return brief
 
     async def call(self, key, prompt):
@@ -120,7 +142,7 @@ async def prompts(ingest, data, as_of):
         )
     found = {}
     for preset in PRESETS:
-        strategy = loading.parse(loading.preset_text(preset))
+        strategy = strategy_of(preset)
         door = Recorder(ingest.store, as_of, await ingest.request(as_of, *needs(strategy, "ACME", US.benchmark)))
         await deliberate(strategy, door)
         found[preset] = door.prompts

@@ -308,3 +308,13 @@ async def test_edgars_two_kinds_of_403_are_told_apart(ingest, vendors):
         states.append((await ingest.need("FAST", "fundamentals")).state)
 
     assert states == ["throttled", "unavailable", "empty"]
+
+
+async def test_a_reddit_post_that_was_edited_is_archived_as_of_its_edit(ingest, vendors):
+    vendors.use("reddit")
+    posted = ago(days=3)
+    vendors.add("EDIT", posts=[(posted, "Edited: it crashed")])
+
+    await ingest.need("EDIT", "social")
+
+    assert [each.known_at for each in await ingest.known("EDIT", "social")] == [posted + timedelta(hours=1)]

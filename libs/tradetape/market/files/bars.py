@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -44,6 +43,7 @@ REQUIRED = ("date", "open", "high", "low", "close")
 # Adjusting prices in floats leaves a close above its high in the last digits.
 FLOAT_NOISE = Decimal("1.000000001")
 
+_FIGURES = (*REQUIRED[1:], "volume")
 _ACTION = re.compile(r"([\d.,]+) Dividend|([\d.]+[:/][\d.]+) Stock Splits?")
 
 
@@ -61,7 +61,7 @@ def read(reading: Reading, path: str, table: Table) -> None:
         reading.note("yfinance adjusts prices for later dividends unless auto_adjust=False, and that cannot be undone.")
     for row in table:
         with reading.checking(path, row=True):
-            stamp = row.required("date", partial(row.moment, clock="clock"))
+            stamp = row.moment("date", "clock") or row.required("date", row.moment)
             for instrument in reading.instruments(path, row):
                 by_instrument[instrument].append((row, stamp))
     for instrument, rows in by_instrument.items():
@@ -142,14 +142,13 @@ def _place(
 
 
 def _prices(reading: Reading, row: Row, unit: Decimal, lot: int) -> bars.Prices | None:
-    names = REQUIRED[1:]
-    found = [row.number(name) for name in names]
-    if all(value is None for value in found):
+    *found, volume = row.numbers(_FIGURES)
+    given = [value for value in found if value is not None]
+    if not given:
         return None
-    given = [
-        row.required(name, row.number) if value is None else value for name, value in zip(names, found, strict=True)
-    ]
-    if (volume := row.number("volume")) is None:
+    if len(given) < len(found):
+        given = [row.required(name, row.number) for name in REQUIRED[1:]]
+    if volume is None:
         rows = row.table.sheet.rows
         if row.line == rows[-1][0] and len(row.values) <= row.table.places.get("volume", 0) < len(rows[-2][1]):
             raise row.fault("it stops short, as if the file were cut off; download it again, or remove the row")

@@ -173,9 +173,10 @@ class _Checking:
 
 def stated_currency(row: Row, column: str) -> str:
     """From the row's own column, or else from a code or sign in a figure or its heading."""
-    if stated := row.text("currency"):
+    if "currency" in row.table.places and (stated := row.text("currency")):
         return stated
-    found = _CURRENCY.search(row.table.units.get(column, "") + str(row.raw(column)))
+    written = row.table.units.get(column, "") + str(row.raw(column))
+    found = None if written.replace(".", "").isdigit() else _CURRENCY.search(written)
     return found[0] if found else ""
 
 

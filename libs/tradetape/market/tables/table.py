@@ -177,6 +177,15 @@ class Row:
         value = self._read(column, lambda cell: cells.number(cell, self.table.mark))
         return None if value is None else Decimal(f"{value.scaleb(power).normalize():f}")
 
+    def numbers(self, columns: Sequence[str]) -> list[Decimal | None]:
+        """`number` for several columns, quicker where all of them are plain, as in a long export."""
+        table, values = self.table, self.values
+        if table.sheet.separator and len(values) == len(table.header) and table.mark == "point" and not table.powers:
+            found = [values[table.places[column]] for column in columns if column in table.places]
+            if len(found) == len(columns) and all(found) and all(map(cells.TIDY.fullmatch, found)):
+                return [Decimal(cell.rstrip("0").rstrip(".") if "." in cell else cell) for cell in found]
+        return [self.number(column) for column in columns]
+
     def moment(self, column: str, clock: str | None = None) -> cells.Moment | None:
         """A date or a time as written, with its time of day from the column `clock` if there is one."""
         found = self._read(column, self._moment)
