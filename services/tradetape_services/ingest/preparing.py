@@ -29,12 +29,12 @@ async def prepare(log: Log, symbol: str, offered: Sequence[Datum], *, revise: bo
         data = [each for each in data if not await _is_current_name(log, symbol, each)]
         data = await market.unseen(log, symbol, data, revise=False)
     data, restated = await _as_traded(log, symbol, data)
-    offered = await asyncio.to_thread(market.distinct, data)
-    fresh = await market.unstored(log, symbol, offered)
+    keyed = await asyncio.to_thread(market.distinct, data)
+    fresh = await market.unstored(log, symbol, keyed)
     built = await market.unseen(log, symbol, await _coarser(log, symbol, fresh))
     # Where both are for one span, a source's own bar stands.
-    built = [bar for identity, bar in market.distinct(built).items() if identity not in offered]
-    return Prepared([*built, *fresh], len(offered) - len(fresh), restated if fresh else 0)
+    built = [bar for identity, bar in market.distinct(built).items() if identity not in keyed]
+    return Prepared([*built, *fresh], len(keyed) - len(fresh), restated if fresh else 0)
 
 
 async def _is_current_name(log: Log, symbol: str, datum: Datum) -> bool:

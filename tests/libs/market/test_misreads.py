@@ -156,3 +156,9 @@ def test_an_edited_post_is_known_from_its_edit():
     plain, edited, unknown = read("\n".join(map(json.dumps, posts))).data["ACME"]
 
     assert (plain.known_at.timestamp(), edited.known_at.timestamp(), type(unknown)) == (1710423000, 1715423000, Undated)
+
+
+def test_a_story_is_the_same_item_however_its_accents_and_spaces_are_encoded():
+    one, other = read("date,title\n2024-03-14,Caf\u00e9 up\n2024-03-14,Cafe\u0301\u00a0up\n").data["ACME"]
+
+    assert one.id == other.id

@@ -11,7 +11,7 @@ from tradetape.events.market import MACRO, ArticleKind, Dividend, Observation, S
 from tradetape.market.bars import plain
 from tradetape.market.files.reading import SYMBOL, Reading
 from tradetape.market.markets import Market, built_in
-from tradetape.market.tables import Columns, Row, Table
+from tradetape.market.tables import Columns, Row, Table, cells
 
 ARTICLES: Columns = {
     "title": ("title", "headline", "full text", "text", "tweet", "raw content", "content", "body", "标题"),
@@ -86,7 +86,7 @@ def read_articles(reading: Reading, path: str, table: Table) -> None:
                     instrument.symbol,
                     _last_written(reading, row, known_at, home),
                     # A file's own ids are often row numbers, which the next file would reuse.
-                    (title, publisher, known_at and known_at.timestamp()),
+                    (cells.folded(title), cells.folded(publisher), known_at and known_at.timestamp()),
                     title,
                     summary=row.text("summary"),
                     publisher=publisher,

@@ -78,11 +78,13 @@ def _csv(name: str, text: str) -> Sheet:
         raise BadInput("bad_row", f"{name} line {begins_at}: {error}; check its quotes.") from None
 
 
-def _regularity(text: str, separator: str) -> tuple[int, int]:
-    """How many of the first lines a separator cuts into equally many cells. Decimal commas miss the header."""
+def _regularity(text: str, separator: str) -> tuple[bool, int, int]:
+    """How many of the first lines a separator cuts equally. Commas in numbers and dates miss the header."""
     reader = csv.reader(io.StringIO(text[:65536], newline=None), delimiter=separator, skipinitialspace=True)
-    widths = Counter(len(cells) for cells in islice(reader, _SAMPLE_LINES) if len(cells) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+    rows = [cells for cells in islice(reader, _SAMPLE_LINES) if len(cells) > 1]
+    count, width = max(((count, width) for width, count in Counter(map(len, rows)).items()), default=(0, 0))
+    headed = any(len(cells) == width and not any(cell[:1].isdigit() for cell in cells) for cells in rows)
+    return headed and count > 1 and width > 2, count, width
 
 
 def _json(name: str, text: str, lines_before: int) -> Sheet:
