@@ -14,7 +14,13 @@ MAX_STATEMENT_AGE_DAYS = 200
 
 def flags(query: BriefBlock, snapshot: Snapshot, brief: Brief, agent: str | None) -> list[RunFlagged]:
     if brief.state != "ok":
-        return [RunFlagged(code="missing_data", message=f"{brief.title}: {brief.text}", agent=agent)]
+        return [
+            RunFlagged(
+                code="missing_data",
+                message=f"{brief.title}: {brief.text.removeprefix(f'{brief.title}: ')}",
+                agent=agent,
+            )
+        ]
     return [RunFlagged(code="stale_data", message=message, agent=agent) for message in _stale(query, snapshot)]
 
 
