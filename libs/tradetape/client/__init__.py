@@ -1,12 +1,14 @@
 """A typed client of the HTTP API. The CLI uses nothing else to reach the services."""
 
 from tradetape.client.data import DataMethods
+from tradetape.client.grids import GridMethods
 from tradetape.client.models import ModelMethods
 from tradetape.client.record import RecordMethods
 from tradetape.client.runs import RunMethods
+from tradetape.client.verdicts import VerdictMethods
 
 __all__ = ["Client"]
 
 
-class Client(RunMethods, ModelMethods, DataMethods, RecordMethods):
+class Client(RunMethods, GridMethods, VerdictMethods, ModelMethods, DataMethods, RecordMethods):
     """Methods raise `tradetape.errors.Problem`, whose `code` is stable."""

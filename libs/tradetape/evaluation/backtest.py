@@ -46,13 +46,11 @@ def backtest(panel: Panel, plan: Plan, policy: Policy, cash: Decimal) -> Book:
         traded=np.zeros(count),
         facts=[],
     )
-    currency = panel.columns[0].listing.instrument.currency
-    opened = open_simulated("backtest", currency, panel.eve.closes_at, cash=cash, limits=RESEARCH_LIMITS, policy=policy)
-    account = evolve(None, opened)
+    account = opened(panel, policy, cash)
     for index, hours in enumerate(panel.hours):
         today, at_open = replace(policy, slots=panel.slots[index]), None
         equity = float(cash) * (book.equity[index - 1] if index else 1)
-        for given in _inputs(panel, plan, index):
+        for given in inputs_of(panel, plan, index):
             for fact in step(account, RESEARCH_LIMITS, today, given):
                 if at_open is None and isinstance(fact, OrderFilled | HoldingMarked) and fact.at > hours.opens_at:
                     at_open = account
@@ -67,13 +65,18 @@ def backtest(panel: Panel, plan: Plan, policy: Policy, cash: Decimal) -> Book:
     return book
 
 
+def opened(panel: Panel, policy: Policy, cash: Decimal) -> Account:
+    currency, at = panel.columns[0].listing.instrument.currency, panel.eve.closes_at
+    return evolve(None, open_simulated("backtest", currency, at, cash=cash, limits=RESEARCH_LIMITS, policy=policy))
+
+
 def cost_of(fill: OrderFilled, policy: Policy) -> Decimal:
     """Its fee, and the slippage that is inside its price."""
     slippage = 0 if fill.leg == "target" else (policy.slippage_bps / BPS).copy_sign(fill.quantity)
     return fill.fee + fill.quantity * fill.price * slippage / (1 + slippage)
 
 
-def _inputs(panel: Panel, plan: Plan, index: int) -> Iterator[Input]:
+def inputs_of(panel: Panel, plan: Plan, index: int) -> Iterator[Input]:
     """All that the account meets from one close to the next. The gate judges each decision just before its open."""
     yield from (column.delistings[index] for column in panel.columns if index in column.delistings)
     last_close = panel.before(index).closes_at

@@ -3,15 +3,14 @@
 from typing import get_args
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from tradetape.errors import BadInput
 from tradetape.evaluation import rule, synthetic
 from tradetape.evaluation.fast import Moves
 from tradetape.evaluation.inputs import Options
+from tradetape.evaluation.plans import Power, Skill
 from tradetape.evaluation.scoring import DEFAULTS
-from tradetape.evaluation.synthetic import Skill
 from tradetape.evaluation.verdict import plural
 
 # Correlations between a signal and the next return. Anything past the last would be a leak, not a skill.
@@ -22,17 +21,6 @@ MAX_RUNS = 400
 # Power only grows past these, so a larger grid is given the answer for this one.
 MAX_DATES = 500
 MAX_SYMBOLS = 40
-
-
-class Power(Struct, frozen=True, kw_only=True):
-    message: str
-    # The least correlation that earns `edge` four times in five, or null if none up to 0.3 does.
-    selection: float | None
-    timing: float | None
-    # The share of simulated agents that earned `edge`, at each correlation in `ics`.
-    ics: tuple[float, ...]
-    chances: dict[Skill, tuple[float, ...]]
-    runs: int
 
 
 def detectable(

@@ -89,9 +89,16 @@ def evaluate(
         options=replace(options, policy=policy.kind, end=this.last),
         cutoffs=tuple(sorted({cell.cutoff for cell in cells if cell.decision}, key=lambda day: day or date.max)),
         data_position=market.position,
-        trials=tuple(replace(trial, returns={}) for trial in tried[:-1]),
+        trials=tuple(replace(each, returns={}) for each in tried[:-1]),
         trial=this,
     )
+
+
+def trial(cells: Sequence[Cell], market: MarketData, options: Options, *, label: str, key: str | None) -> Trial:
+    """What `evaluate` would give as the result's trial, for deciders that are scored together to count each other."""
+    study = Study.of(cells, market, options)
+    books = [backtest(study.panel, plan, study.policy, options.cash) for plan in study.plans.values()]
+    return _trial(study, key or _key(cells), label, metrics.returns_of(metrics.mean_curve(books)))
 
 
 def total_spend(cells: Sequence[Cell]) -> Decimal | None:

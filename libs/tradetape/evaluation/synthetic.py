@@ -3,18 +3,16 @@
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
 
 from tradetape.evaluation import fast, rule
 from tradetape.evaluation.arrays import Floats, Indices
+from tradetape.evaluation.plans import Skill
 from tradetape.events.accounts import Policy
 from tradetape.events.values import RATINGS, Decision
 from tradetape.trading.sizing import aim_of
-
-Skill = Literal["selection", "timing"]
 
 # Daily, and near those of large US stocks.
 MARKET_VOLATILITY = 0.01

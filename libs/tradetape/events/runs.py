@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tradetape.events.calls import Purpose, ToolCall
 from tradetape.events.data import DataState, Supply
@@ -43,6 +44,10 @@ class ModelChoice(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_output_tokens: int | None = None
     deadline_s: float | None = None
     fallbacks: tuple[str, ...] = ()
+
+    def for_repeat(self, repeat: int) -> "ModelChoice":
+        """Repeats, which count from 1, would agree for no better reason than one seed."""
+        return self if self.seed is None else replace(self, seed=self.seed + repeat - 1)
 
 
 class Parent(Struct, frozen=True, kw_only=True):
@@ -85,6 +90,10 @@ class RunRequested(Event, frozen=True, kw_only=True):
     grid_id: str | None = None
     parent: Parent | None = None
     repeats: Repeats | None = None
+    # In a grid, which of a question's repeats this is.
+    repeat: int = 1
+    # A `Portfolio`, for a strategy that reads its holdings. Null is an account with only the starting cash.
+    holdings: BlobRef | None = None
 
 
 @event("run.started")

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Rating = Literal["Buy", "Overweight", "Hold", "Underweight", "Sell"]
 RATINGS: tuple[Rating, ...] = get_args(Rating)
@@ -39,6 +40,10 @@ class Decision(Struct, frozen=True, kw_only=True):
             raise ValueError(f"horizon must be from 1 to {MAX_HORIZON_BARS} bars, not {self.horizon}")
         if self.weight is not None and not (self.weight.is_finite() and 0 <= self.weight <= 1):
             raise ValueError(f"weight must be from 0 to 1, not {self.weight}")
+
+    def bare(self) -> "Decision":
+        """All that trades, without the words."""
+        return replace(self, thesis="")
 
 
 def require_positive(**figures: Decimal | None) -> None:

@@ -7,7 +7,7 @@ to +1, each report hands its signals on, and their mean sets the rating. docs/st
 import json
 import re
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 from statistics import mean
 from typing import NamedTuple
 
@@ -21,6 +21,10 @@ TARGET_RANGES = 4
 HORIZON_BARS = 20
 
 _SIGNAL = re.compile(r"^Signal (\w+): ([+-]\d\.\d\d) \((.*)\)$", re.M)
+_SECTION = re.compile(r"^## (\S+)\n(.*?)(?=^## |^</data>)", re.M | re.S)
+_HELD = re.compile(r"^- (\S+): weight (-?[\d.]+),", re.M)
+_NO_RULE = "No rule applies to it, so it is left as it is."
+_WEIGHT_STEP = Decimal("0.0001")
 _HEADLINE = re.compile(r'^- (?:\d{4}-\d\d-\d\d|day [+-]\d+) \d\d:\d\d(?: from ".*?")?: (".*")$', re.M)
 
 
@@ -33,8 +37,9 @@ def answer(agent: str, prompt: Prompt) -> str:
     if agent == PROBE:
         return "Conclusion: unknown, as rules remember nothing."
     text = "\n".join(message.content for message in prompt.messages)
-    signals = {name: Signal(float(score), reason) for name, score, reason in _SIGNAL.findall(text)}
-    signals |= {name: signal for name, rule in _RULES.items() if (signal := rule(text))}
+    if prompt.schema and "positions" in prompt.schema["properties"]:
+        return _allocate(text, prompt.schema["properties"]["positions"]["items"]["properties"]["symbol"]["enum"])
+    signals = {name: Signal(float(score), reason) for name, score, reason in _SIGNAL.findall(text)} | _signals(text)
     if not signals:
         # Unreadable on purpose: with nothing to go on, a rating would be invented.
         return "" if prompt.schema else "Conclusion: no rule applies to this data."
@@ -49,6 +54,30 @@ def answer(agent: str, prompt: Prompt) -> str:
     if "stop" in prompt.schema["properties"]:
         fields |= _levels(text, rating) | {"horizon": HORIZON_BARS}
     return json.dumps(fields, default=str)
+
+
+def _signals(text: str) -> dict[str, Signal]:
+    return {name: signal for name, rule in _RULES.items() if (signal := rule(text))}
+
+
+def _allocate(text: str, symbols: list[str]) -> str:
+    """Each instrument is rated on its own sections, and weighted much as the rating policy would weight it."""
+    sections = _SECTION.findall(text)
+    held = {symbol: max(Decimal(weight), Decimal(0)) for symbol, weight in _HELD.findall(text)}
+    share, positions = 1 / Decimal(len(symbols)), []
+    for symbol in symbols:
+        if not (signals := _signals("\n".join(body for name, body in sections if name == symbol))):
+            positions.append({"symbol": symbol, "reason": _NO_RULE, "rating": "Hold", "weight": None})
+            continue
+        score = mean(signal.score for signal in signals.values())
+        rating, now = _rating(score), held.get(symbol, Decimal(0))
+        weights = {"Buy": share, "Overweight": min(max(now, share / 2), share), "Underweight": min(now, share) / 2}
+        weight = None if rating == "Hold" else float(weights.get(rating, Decimal(0)).quantize(_WEIGHT_STEP, ROUND_DOWN))
+        reason = f"{rating} by rule, on a mean signal of {score:+.2f}."
+        positions.append({"symbol": symbol, "reason": reason, "rating": rating, "weight": weight})
+    if all(each["reason"] == _NO_RULE for each in positions):
+        return ""
+    return json.dumps({"thesis": "Each instrument is weighted by rule, on its own signals.", "positions": positions})
 
 
 def _market(text: str) -> Signal | None:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tradetape.events import Recorded
-from tradetape.events.runs import RunPaused, RunRequested, RunResumed, RunStarted, run_stream
+from tradetape.events import Draft, Recorded
+from tradetape.events.runs import RunCancelled, RunPaused, RunRequested, RunResumed, RunStarted, on_run, run_stream
+from tradetape.store import budgets, tokens
 from tradetape.store.log import Log
-from tradetape.views.runs import OPEN, RunView, fold
+from tradetape.views.runs import OPEN, RunView, Status, fold
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,23 @@ class Run:
 
 async def load(log: Log, run_id: str) -> Run:
     return of(await log.stream(run_stream(run_id)))
+
+
+async def cancel(log: Log, run_id: str) -> Status:
+    """End a run and break off its calls, unless it has already ended. Returns how it ended."""
+    status: Status = "cancelled"
+
+    async def decide(history: list[Recorded]) -> list[Draft]:
+        nonlocal status
+        if (now := of(history).view.status) in (*OPEN, "paused"):
+            return [on_run(run_id, RunCancelled())]
+        status = now
+        return []
+
+    await log.decide(run_stream(run_id), decide)
+    await log.notify(budgets.CHANNEL)
+    await tokens.revoke(log, run_id)
+    return status
 
 
 def of(history: Sequence[Recorded]) -> Run:

@@ -67,22 +67,25 @@ def read_report(reply: Reply) -> str:
 def read_decision(reply: Reply, output: Output) -> Decision:
     """A structured field always wins over prose. In prose, only a line that opens with its label counts."""
     text = read_report(reply)
-    fields = _json_fields(text)
+    fields = json_fields(text, "rating")
     if fields is None:
         if reply.truncated:
             raise Unreadable("it was cut off at the output limit")
         fields = {name: _labelled(text, name) for name in _LABELS} | {"thesis": text}
-    rating = _rating(fields.get("rating"))
-    thesis = fields.get("thesis")
-    if not isinstance(thesis, str) or not thesis.strip():
-        raise Unreadable("it gives no thesis")
-    # JSON can spell half a character, which could not be stored.
-    thesis = thesis.strip()[:MAX_THESIS_CHARS].encode(errors="replace").decode()
+    rating = read_rating(fields.get("rating"))
+    thesis = read_thesis(fields.get("thesis"))
     if output == "view":
         return Decision(rating=rating, thesis=thesis)
     entry, stop, target = (_price(name, fields.get(name)) for name in ("entry", "stop", "target"))
     horizon = _horizon(fields.get("horizon"))
     return Decision(rating=rating, thesis=thesis, entry=entry, stop=stop, target=target, horizon=horizon)
+
+
+def read_thesis(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise Unreadable("it gives no thesis")
+    # JSON can spell half a character, which could not be stored.
+    return value.strip()[:MAX_THESIS_CHARS].encode(errors="replace").decode()
 
 
 def conclusion_of(text: str) -> str:
@@ -93,8 +96,8 @@ def conclusion_of(text: str) -> str:
     return line if len(line) <= MAX_CONCLUSION_CHARS else line[: MAX_CONCLUSION_CHARS - 1] + "…"
 
 
-def _json_fields(text: str) -> dict[str, Any] | None:
-    """The JSON object with a rating, whether it stands alone, in a code fence or after some words."""
+def json_fields(text: str, wanted: str) -> dict[str, Any] | None:
+    """The JSON object with the wanted key, whether it stands alone, in a code fence or after some words."""
     decoder = json.JSONDecoder(parse_float=Decimal, strict=False)
     found, end = [], 0
     for opening in re.finditer(r'\{\s*"', text):
@@ -104,10 +107,10 @@ def _json_fields(text: str) -> dict[str, Any] | None:
             value, end = decoder.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
             continue
-        if "rating" in (fields := {key.lower(): item for key, item in value.items()}):
+        if wanted in (fields := {key.lower(): item for key, item in value.items()}):
             found.append(fields)
-    if len({str(fields["rating"]).lower() for fields in found}) > 1:
-        raise Unreadable("it gives more than one rating")
+    if len({str(fields[wanted]).lower() for fields in found}) > 1:
+        raise Unreadable(f"it gives more than one {wanted}" + " list" * (wanted != "rating"))
     return found[-1] if found else None
 
 
@@ -128,12 +131,12 @@ def _leading_rating(value: str) -> str:
     return words.pop() if leads and len(words) == 1 else value
 
 
-def _rating(value: object) -> Rating:
+def read_rating(value: object) -> Rating:
     if value is None:
         raise Unreadable("it gives no rating")
     if rating := _WORDS.get(str(value).strip().lower()):
         return rating
-    raise Unreadable(f"the rating {_shown(value)} is not one of {', '.join(RATINGS)}")
+    raise Unreadable(f"the rating {shown(value)} is not one of {', '.join(RATINGS)}")
 
 
 def _price(name: str, value: object) -> Decimal | None:
@@ -141,11 +144,11 @@ def _price(name: str, value: object) -> Decimal | None:
     if text.lower() in _NOTHING:
         return None
     if "%" in text:
-        raise Unreadable(f"the {name} {_shown(value)} is a percentage, not a price")
+        raise Unreadable(f"the {name} {shown(value)} is a percentage, not a price")
     number = _NUMBER.fullmatch(text)
     if number and (price := Decimal(number[1].replace(",", "") + (number[2] or ""))) > 0:
         return price
-    raise Unreadable(f"the {name} {_shown(value)} is not a price above zero")
+    raise Unreadable(f"the {name} {shown(value)} is not a price above zero")
 
 
 def _horizon(value: object) -> int | None:
@@ -154,8 +157,8 @@ def _horizon(value: object) -> int | None:
         return None
     if (bars := _BARS.fullmatch(text)) and 1 <= int(bars[1]) <= MAX_HORIZON_BARS:
         return int(bars[1])
-    raise Unreadable(f"the horizon {_shown(value)} is not a whole number of bars from 1 to {MAX_HORIZON_BARS}")
+    raise Unreadable(f"the horizon {shown(value)} is not a whole number of bars from 1 to {MAX_HORIZON_BARS}")
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     return json.dumps(str(value)[:40])

@@ -13,6 +13,8 @@ from tradetape.strategies.queries import BriefBlock
 
 MAX_ROUNDS = 5
 MAX_TOOL_ROUNDS = 10
+# The instruments of one run.
+MAX_PORTFOLIO = 40
 # The block that a blind run adds, to ask the model which company it has been reading about.
 PROBE = "probe"
 
@@ -59,10 +61,11 @@ class DebateBlock(_Speaking, frozen=True, kw_only=True, tag="debate"):
 
 
 class DecisionBlock(_Speaking, frozen=True, kw_only=True, tag="decision"):
-    """The agent whose plan is the run's decision."""
+    """The agent whose answer is the run's decision: a plan for one instrument, or weights for a portfolio of many."""
 
     title: Title
     prompt: Text
+    output: Literal["plan", "portfolio"] = "plan"
 
 
 Block = BriefBlock | AgentBlock | DebateBlock | DecisionBlock
@@ -73,6 +76,8 @@ class Options(_Part, frozen=True, kw_only=True):
 
     analysts: tuple[Name, ...] = ()
     rounds: Name | None = None
+    # When a backtest asks on each of its dates: at the end of the day, or just before its open.
+    backtest_at: Literal["end", "open"] = "end"
 
 
 class Strategy(_Part, frozen=True, kw_only=True):
@@ -91,6 +96,17 @@ class Strategy(_Part, frozen=True, kw_only=True):
     @property
     def decider(self) -> str:
         return next(name for name, block in self.blocks.items() if isinstance(block, DecisionBlock))
+
+    @property
+    def is_portfolio(self) -> bool:
+        """Whether one run takes all the instruments."""
+        return any(isinstance(block, DecisionBlock) and block.output == "portfolio" for block in self.blocks.values())
+
+    @property
+    def holdings_days(self) -> int:
+        """How many days of its own trades it reads with its holdings, or 0 if it reads neither."""
+        briefs = [block for block in self.blocks.values() if isinstance(block, BriefBlock)]
+        return max((block.days for block in briefs if block.brief == "holdings"), default=0)
 
     def agents(self) -> tuple[Agent, ...]:
         found = []

@@ -48,7 +48,9 @@ class Subject(Struct, frozen=True, kw_only=True):
         return replace(decision, **real)
 
 
-class Identity(Brief, frozen=True, kw_only=True):
+class Identity(Brief, frozen=True, kw_only=True, omit_defaults=True):
     """The brief that opens every prompt. There is no subject where there is no price."""
 
     subject: Subject | None
+    # All of a portfolio's, of which `subject` is the first.
+    subjects: tuple[Subject, ...] = ()

@@ -6,15 +6,17 @@ from the record whatever has been asked before.
 """
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from typing import Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
+from tradetape.events.instrument import Instrument
 from tradetape.events.values import Decision, Failure
-from tradetape.strategies import prompts
+from tradetape.strategies import allocation, prompts
 from tradetape.strategies.answers import Unreadable, conclusion_of, read_decision, read_report
 from tradetape.strategies.graph import (
     AgentBlock,
@@ -33,12 +35,16 @@ from tradetape.strategies.queries import Brief, BriefBlock
 from tradetape.strategies.tools import MAX_CALLS_A_ROUND
 
 T = TypeVar("T")
+# What a run decides: one decision, or one by symbol where it has several instruments.
+Decided = Decision | dict[str, Decision]
 
 
 class Answer(Struct, frozen=True, kw_only=True):
     text: str
     conclusion: str
     decision: Decision | None = None
+    # A portfolio's, by symbol.
+    decisions: dict[str, Decision] = {}
     # Whether the agent would have called more tools, had it been allowed.
     out_of_rounds: bool = False
 
@@ -68,11 +74,18 @@ class Door(Protocol):
     async def abstained(self, agent: str, cause: str) -> None: ...
 
 
-async def deliberate(strategy: Strategy, door: Door) -> Decision:
+async def deliberate(strategy: Strategy, door: Door) -> Decided:
     identity = await door.identify()
     if identity.subject is None:
         raise RunError(Failure(code="no_data", message=identity.text))
-    return identity.subject.as_traded(await _Deliberation(strategy, door, identity.text).run())
+    answer = await _Deliberation(strategy, door, identity).run()
+    if len(answer.decisions) > 1:
+        return answer.decisions
+    return identity.subject.as_traded(answer.decision or answer.decisions[identity.subject.symbol])
+
+
+def by_symbol(decided: Decided, instruments: Sequence[Instrument]) -> dict[str, Decision]:
+    return decided if isinstance(decided, dict) else {instruments[0].symbol: decided}
 
 
 def tool_block(key: CallKey, number: int) -> str:
@@ -81,14 +94,14 @@ def tool_block(key: CallKey, number: int) -> str:
 
 
 class _Deliberation:
-    def __init__(self, strategy: Strategy, door: Door, identity: str) -> None:
+    def __init__(self, strategy: Strategy, door: Door, identity: Identity) -> None:
         self._strategy = strategy
         self._door = door
         self._identity = identity
         self._outputs: dict[str, asyncio.Task[list[Section]]] = {}
-        self._decision: Decision | None = None
+        self._decision: Answer | None = None
 
-    async def run(self) -> Decision:
+    async def run(self) -> Answer:
         for name in in_order(self._strategy.blocks):
             self._outputs[name] = asyncio.create_task(self._block(name, self._strategy.blocks[name]))
         await _all(self._outputs.values())
@@ -110,12 +123,20 @@ class _Deliberation:
             return await self._debate(block, sections)
 
         if isinstance(block, DecisionBlock):
-            answer = await self._speak(CallKey(agent=name), self._compose(sections, block.prompt, "plan"), "plan")
-            self._decision = answer.decision
+            answer = self._decision = await self._decide(name, block, sections)
         else:
             prompt = self._compose(sections, block.prompt, block.output, *block.tools)
-            answer = await self._speak(CallKey(agent=name), prompt, block.output, block.tool_rounds * bool(block.tools))
+            read = partial(_read, block.output)
+            answer = await self._speak(CallKey(agent=name), prompt, read, block.tool_rounds * bool(block.tools))
         return [Section(tag="report", title=block.title, text=answer.text)]
+
+    async def _decide(self, name: str, block: DecisionBlock, sections: Sequence[Section]) -> Answer:
+        prompt = self._compose(sections, block.prompt, "plan")
+        if block.output == "plan":
+            return await self._speak(CallKey(agent=name), prompt, partial(_read, "plan"))
+        symbols = [subject.symbol for subject in self._identity.subjects]
+        prompt = replace(prompt, schema=allocation.schema(symbols))
+        return await self._speak(CallKey(agent=name), prompt, partial(_read_allocation, symbols))
 
     async def _abstain(
         self, name: str, block: AgentBlock | DebateBlock | DecisionBlock, evidence: Sequence[Section]
@@ -136,7 +157,7 @@ class _Deliberation:
                 self._speak(
                     CallKey(agent=agent, iteration=number),
                     self._compose(seen, side.prompt.strip() + rebuttal, "report"),
-                    "report",
+                    partial(_read, "report"),
                 )
                 for agent, side in block.sides.items()
             )
@@ -147,7 +168,9 @@ class _Deliberation:
             ]
         return transcript
 
-    async def _speak(self, key: CallKey, prompt: Prompt, output: Output, tool_rounds: int = 0) -> Answer:
+    async def _speak(
+        self, key: CallKey, prompt: Prompt, read: Callable[[Reply], Answer], tool_rounds: int = 0
+    ) -> Answer:
         reply = await self._door.call(key, prompt)
         while prompt.tools and reply.tool_calls and not reply.truncated:
             prompt = prompts.with_results(prompt, reply, await self._use_tools(key, reply.tool_calls))
@@ -157,12 +180,12 @@ class _Deliberation:
             reply = await self._door.call(key, prompt)
         out_of_rounds = 0 < tool_rounds < key.turn
         try:
-            answer = _read(reply, output)
+            answer = read(reply)
         except Unreadable as first:
             again = prompts.repair(self._strategy, prompt, reply.text, str(first))
             reply = await self._door.call(replace(key, turn=key.turn + 1), again)
             try:
-                answer = _read(reply, output)
+                answer = read(reply)
             except Unreadable as second:
                 raise RunError(_unreadable(key.agent, reply, second), key.agent) from None
         await self._door.concluded(key.agent, key.iteration, prompt, replace(answer, out_of_rounds=out_of_rounds))
@@ -175,19 +198,24 @@ class _Deliberation:
         return [*map(_section, served), *[refused] * len(calls[MAX_CALLS_A_ROUND:])]
 
     def _compose(self, sections: Sequence[Section], task: str, output: Output, *tools: ToolName) -> Prompt:
-        return prompts.compose(self._strategy, self._identity, sections, task, output, tools)
+        return prompts.compose(self._strategy, self._identity.text, sections, task, output, tools)
 
 
 def _section(brief: Brief) -> Section:
     return Section(tag="data", title=brief.title, text=brief.text, has_content=brief.state == "ok")
 
 
-def _read(reply: Reply, output: Output) -> Answer:
+def _read(output: Output, reply: Reply) -> Answer:
     if output == "report":
         text = read_report(reply)
         return Answer(text=text, conclusion=conclusion_of(text))
     decision = read_decision(reply, output)
     return Answer(text=prompts.describe(decision), conclusion=conclusion_of(decision.thesis), decision=decision)
+
+
+def _read_allocation(symbols: Sequence[str], reply: Reply) -> Answer:
+    thesis, decisions = allocation.read_allocation(reply, symbols)
+    return Answer(text=allocation.describe(thesis, decisions), conclusion=conclusion_of(thesis), decisions=decisions)
 
 
 def _unreadable(agent: str, reply: Reply, problem: Unreadable) -> Failure:

@@ -96,6 +96,12 @@ def without(strategy: Strategy, dropped: Collection[str], readers: Collection[st
     return replace(strategy, blocks={name: block for name, block in blocks.items() if name in needed})
 
 
+def require_maskable(strategy: Strategy) -> None:
+    if strategy.blind and (strategy.is_portfolio or strategy.holdings_days):
+        message = f"blind masks one instrument, and {strategy.name} reads a portfolio; leave that variant out."
+        raise BadInput("cannot_be_blind", message)
+
+
 def in_order(blocks: dict[str, Block]) -> list[str]:
     """Names with every block after its sources."""
     return list(TopologicalSorter({name: sources(block) for name, block in blocks.items()}).static_order())

@@ -9,6 +9,8 @@ YEAR_DAYS = 366
 # Attention is compared with this many earlier windows of the same length.
 SENTIMENT_BASELINE_WINDOWS = 3
 FILING_DAYS = 90
+# Enough for a 50-bar average.
+QUOTE_DAYS = 100
 # Announcements and research notes are rarer than news, and stay relevant for longer.
 NOTE_DAYS = 30
 # A year back from a period that was itself published some months late.
@@ -21,6 +23,9 @@ _DAYS: dict[BriefName, dict[Kind, int]] = {
     "identity": {"bars": 30, "profile": _EVER},
     "market": _PRICES,
     "levels": _PRICES,
+    "quote": {"bars": QUOTE_DAYS, "actions": 2 * QUOTE_DAYS},
+    "valuation": {"bars": YEAR_DAYS, "actions": 4 * YEAR_DAYS, "fundamentals": 3 * YEAR_DAYS},
+    "holdings": {},
     "news": {"announcements": NOTE_DAYS, "research": NOTE_DAYS},
     "sentiment": {},
     "fundamentals": {

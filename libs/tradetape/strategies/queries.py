@@ -6,11 +6,13 @@ from msgspec import Meta, Struct
 
 from tradetape.events.data import DataState
 
-BriefName = Literal["identity", "market", "levels", "sentiment", "news", "fundamentals"]
+BriefName = Literal[
+    "identity", "market", "levels", "sentiment", "news", "fundamentals", "quote", "valuation", "holdings"
+]
 
 
 class BriefBlock(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, tag="brief"):
-    """Point-in-time data, rendered by code. `days` and `limit` bound the news that it quotes."""
+    """Point-in-time data, rendered by code. `days` and `limit` bound the news, or the trades, that it quotes."""
 
     brief: BriefName
     days: Annotated[int, Meta(ge=1, le=90)] = 7

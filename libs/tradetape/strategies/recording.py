@@ -9,7 +9,7 @@ from tradetape.events import BlobRef, Recorded
 from tradetape.events.calls import CallCompleted, CallFailed, CallKey, CallStarted
 from tradetape.events.runs import AgentConcluded, DataRead, DecisionProposed, RunFailed, RunRequested
 from tradetape.events.values import Decision, Failure
-from tradetape.strategies.interpreter import RunError
+from tradetape.strategies.interpreter import Decided, RunError
 
 T = TypeVar("T")
 
@@ -24,7 +24,8 @@ class Recording:
         self.calls: dict[CallKey, CallCompleted | CallFailed] = {}
         self.attempts: list[CallCompleted | CallFailed] = []
         self.conclusions: dict[tuple[str, int], AgentConcluded] = {}
-        self.outcome: Decision | Failure | None = None
+        self.outcome: Decided | Failure | None = None
+        decisions: dict[str, Decision] = {}
         for recorded in events:
             match fact := recorded.decode():
                 case DataRead():
@@ -38,7 +39,8 @@ class Recording:
                 case AgentConcluded():
                     self.conclusions[fact.agent, fact.iteration] = fact
                 case DecisionProposed():
-                    self.outcome = fact.decision
+                    decisions[fact.instrument.symbol] = fact.decision
+                    self.outcome = decisions if len(self.request.instruments) > 1 else fact.decision
                 case RunFailed():
                     self.outcome = fact.failure
 

@@ -10,7 +10,7 @@ from tradetape.events.envelope import fingerprint
 from tradetape.events.values import Decision, Failure
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.identity import Identity
-from tradetape.strategies.interpreter import Answer, RunError, deliberate, tool_block
+from tradetape.strategies.interpreter import Answer, Decided, RunError, deliberate, tool_block
 from tradetape.strategies.loading import IDENTITY_BLOCK
 from tradetape.strategies.queries import Brief, BriefBlock
 from tradetape.strategies.recording import Recording, not_recorded
@@ -35,6 +35,8 @@ class Replay(Struct, frozen=True, kw_only=True):
     decision_identical: bool
     decision: Decision | None
     failure: Failure | None
+    # By symbol, in place of `decision`, for a run on several instruments.
+    decisions: dict[str, Decision] = {}
 
 
 async def replay(recording: Recording) -> Replay:
@@ -43,7 +45,7 @@ async def replay(recording: Recording) -> Replay:
         raise Conflict(
             "run_not_ended", f"Run {request.run_id} has not finished or failed, so it has no result to compare with."
         )
-    outcome: Decision | Failure
+    outcome: Decided | Failure
     try:
         outcome = await deliberate(recording.load(request.graph, Strategy), playback)
     except RunError as error:
@@ -68,11 +70,12 @@ async def replay(recording: Recording) -> Replay:
         prompts=prompts,
         decision_identical=same_outcome,
         decision=outcome if isinstance(outcome, Decision) else None,
+        decisions=outcome if isinstance(outcome, dict) else {},
         failure=outcome if isinstance(outcome, Failure) else None,
     )
 
 
-def _essence(outcome: Decision | Failure) -> object:
+def _essence(outcome: Decided | Failure) -> object:
     # A failure's code is stable; its wording may improve between releases.
     return outcome.code if isinstance(outcome, Failure) else outcome
 

@@ -28,7 +28,7 @@ Language = Annotated[str, Meta(pattern=r"^[\w ()-]{1,40}$")]
 Speaker = TypeVar("Speaker", AgentBlock, DecisionBlock, Side)
 
 # Tone is counted from headlines, so it goes with the news.
-_BRIEFS: dict[Source, set[str]] = {"news": {"news", "sentiment"}, "fundamentals": {"fundamentals"}}
+_BRIEFS: dict[Source, set[str]] = {"news": {"news", "sentiment"}, "fundamentals": {"fundamentals", "valuation"}}
 _TOOLS: dict[Source, ToolName] = {"news": "search_news", "fundamentals": "statements"}
 _IN_LANGUAGE = (
     'Write in this language: {}. Keep JSON keys, the rating and the label "Conclusion:" in English, and write figures '

@@ -26,7 +26,7 @@ from tradetape.events.runs import (
     RunStarted,
     RunTallied,
 )
-from tradetape.events.values import Failure, Rating, Side
+from tradetape.events.values import Decision, Failure, Rating, Side
 from tradetape.strategies.graph import PROBE
 from tradetape.views import orders
 from tradetape.views.orders import OrderView
@@ -93,7 +93,7 @@ class RunView(Struct, frozen=True, kw_only=True):
     purpose: Purpose
     grid_id: str | None
     parent_id: str | None
-    # Which of how many independent runs of the same question this is.
+    # Which of how many independent runs of the same question this is. A grid's run does not know how many.
     repeat: int
     repeats: int
     budget_usd: Decimal | None
@@ -109,6 +109,8 @@ class RunView(Struct, frozen=True, kw_only=True):
     weight: Decimal | None = None
     side: Side | None = None
     thesis: str | None = None
+    # By symbol, for a run on several instruments. The fields above then stay null.
+    decisions: dict[str, Decision] = {}
     served_models: tuple[str, ...] = ()
     model_calls: int = 0
     reused_calls: int = 0
@@ -157,6 +159,8 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
             return _agent(view, fact.agent, 1, state="abstained", conclusion=fact.cause)
         case RunFlagged():
             return replace(view, flags=(*view.flags, fact))
+        case DecisionProposed() if fact.instrument.symbol != view.symbol:
+            return replace(view, decisions=view.decisions | {fact.instrument.symbol: fact.decision})
         case DecisionProposed(decision=decision):
             fields = {name: getattr(decision, name) for name in decision.__struct_fields__}
             return replace(view, trade=view.trade or (TradeView() if fact.trade else None), **fields)
@@ -191,7 +195,7 @@ def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
         purpose=fact.purpose,
         grid_id=fact.grid_id,
         parent_id=fact.parent.run_id if fact.parent else None,
-        repeat=run_ids.index(fact.run_id) + 1,
+        repeat=run_ids.index(fact.run_id) + 1 if fact.repeats else fact.repeat,
         repeats=len(run_ids),
         budget_usd=fact.budget_usd,
         requested_at=recorded.recorded_at,

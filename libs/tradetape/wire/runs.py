@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from tradetape.events.calls import CallKey
 from tradetape.strategies.graph import Text
+from tradetape.strategies.holdings import Portfolio
 from tradetape.strategies.variants import Language, Variant
 from tradetape.views.runs import RunView
 from tradetape.wire.models import RoleOptions, Word, require_budget
@@ -37,7 +38,10 @@ class ModelCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
 
 class RunCommand(ModelCommand, frozen=True, kw_only=True):
-    """Starts `repeat` runs for each symbol. `strategy_toml`, a whole strategy file, wins over `strategy`."""
+    """Starts `repeat` runs for each symbol, or one for them all under a portfolio strategy.
+
+    `strategy_toml`, a whole strategy file, wins over `strategy`.
+    """
 
     symbols: Annotated[tuple[Word, ...], Meta(min_length=1, max_length=MAX_SYMBOLS)]
     date: Word | None = None
@@ -51,6 +55,8 @@ class RunCommand(ModelCommand, frozen=True, kw_only=True):
     trade: bool = False
     # With `repeat` and `trade`: how many runs must agree for the one order. Default: a majority.
     agree: int | None = None
+    # For a strategy that reads its holdings. Default: only the starting cash.
+    holdings: Portfolio | None = None
 
 
 class ForkCommand(ModelCommand, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 import msgspec
 
 from tradetape import settings
-from tradetape.errors import BadInput, Conflict
+from tradetape.errors import BadInput, Conflict, TooLarge
 from tradetape.events import Draft, derive_id
 from tradetape.events.envelope import fingerprint
 from tradetape.events.runs import Agent, ModelChoice, RunRequested
@@ -13,7 +13,7 @@ from tradetape.models.roles import require_known
 from tradetape.runtime import Service
 from tradetape.store import DuplicateEvent, Store
 from tradetape.strategies import loading, variants
-from tradetape.strategies.graph import Name, Strategy
+from tradetape.strategies.graph import MAX_PORTFOLIO, Name, Strategy
 from tradetape.strategies.variants import Variant
 from tradetape.wire.models import Choosing, RoleOptions
 from tradetape.wire.runs import ModelCommand, RunCommand
@@ -38,7 +38,22 @@ def varied(
         names.append(f"language:{language}")
     for variant in chosen:
         strategy = variants.apply(strategy, variant, agents)
+    loading.require_maskable(strategy)
     return variants.with_probe(strategy), tuple(names)
+
+
+def require_tradable(strategy: Strategy, trade: bool) -> None:
+    if trade and strategy.is_portfolio:
+        message = (
+            f"--trade places a bracket, and {strategy.name} gives weights; backtest it with `tradetape grids start`."
+        )
+        raise BadInput("portfolio_not_traded", message)
+
+
+def require_portfolio_size(strategy: Strategy, count: int) -> None:
+    if strategy.is_portfolio and count > MAX_PORTFOLIO:
+        message = f"{strategy.name} decides on all its symbols in one run; give {MAX_PORTFOLIO} at most, not {count}."
+        raise TooLarge("portfolio_too_large", message)
 
 
 async def models_for(

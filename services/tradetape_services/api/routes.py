@@ -1,5 +1,14 @@
 """Every route under /v1."""
 
-from tradetape_services.api import data, models, orders, record, runs, streams
+from tradetape_services.api import data, grids, models, orders, record, runs, streams, verdicts
 
-ROUTES = (*runs.ROUTES, *streams.ROUTES, *orders.ROUTES, *models.ROUTES, *data.ROUTES, *record.ROUTES)
+ROUTES = (
+    *runs.ROUTES,
+    *grids.ROUTES,
+    *verdicts.ROUTES,
+    *streams.ROUTES,
+    *orders.ROUTES,
+    *models.ROUTES,
+    *data.ROUTES,
+    *record.ROUTES,
+)

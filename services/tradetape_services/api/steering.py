@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 import tradetape
 from tradetape.errors import BadInput, Conflict
-from tradetape.events import Blob, Draft, Recorded
-from tradetape.events.runs import Parent, RunCancelled, RunFailed, RunRequested, RunResumed, on_run, run_stream
+from tradetape.events import Blob, Draft
+from tradetape.events.runs import Parent, RunFailed, RunRequested, RunResumed, on_run, run_stream
 from tradetape.runtime import Service
-from tradetape.store import Store, budgets, runs, tokens
+from tradetape.store import Store, runs
 from tradetape.store.runs import Run
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.variants import Variant
@@ -19,16 +19,9 @@ from tradetape_services.api.common import new_id, run_events
 
 
 async def cancel(store: Store, run_id: str) -> None:
-    async def decide(history: list[Recorded]) -> list[Draft]:
-        status = runs.of(history).view.status
-        if status in ("finished", "failed"):
-            raise Conflict("run_ended", f"Run {run_id} has already {status}, so there is nothing to cancel.")
-        return [] if status == "cancelled" else [on_run(run_id, RunCancelled())]
-
     await run_events(store, run_id)
-    await store.decide(run_stream(run_id), decide)
-    await store.notify(budgets.CHANNEL)
-    await tokens.revoke(store, run_id)
+    if (status := await runs.cancel(store, run_id)) != "cancelled":
+        raise Conflict("run_ended", f"Run {run_id} has already {status}, so there is nothing to cancel.")
 
 
 async def fork(service: Service, run_id: str, command: ForkCommand, key: str | None) -> str:
@@ -36,6 +29,7 @@ async def fork(service: Service, run_id: str, command: ForkCommand, key: str | N
 
     async def plan(request_hash: str) -> list[Draft]:
         strategy = await service.store.load(parent.request.graph, Strategy)
+        planning.require_tradable(strategy, command.trade)
         agent = _agent(parent.request, command.agent)
         fresh = strategy.from_on(agent)
         reworded = [Variant(name="prompt", prompts={agent: command.prompt})] if command.prompt else []
@@ -132,6 +126,7 @@ def _child(request: RunRequested, run_id: str, strategy: Strategy, fresh: Sequen
         grid_id=None,
         parent=Parent(run_id=request.run_id, fresh=tuple(dict.fromkeys(fresh))),
         repeats=None,
+        repeat=1,
     )
     return on_run(run_id, child, blobs=(graph,))
 

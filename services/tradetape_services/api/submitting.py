@@ -1,71 +1,111 @@
 """From a command to requested runs. All that can be wrong with it is found here, before any model call."""
 
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from msgspec.structs import replace
-
 import tradetape
+from tradetape.backtests import estimating
+from tradetape.backtests.history import one_market
 from tradetape.errors import BadInput
 from tradetape.events import Blob, Draft
 from tradetape.events.instrument import Instrument
-from tradetape.events.runs import ModelChoice, Repeats, RunRequested, on_run
+from tradetape.events.runs import Repeats, RunRequested, on_run
 from tradetape.market.markets import market_of, parse_day, resolve
 from tradetape.runtime import Service
+from tradetape.strategies.graph import Strategy
+from tradetape.wire.grids import Estimate
 from tradetape.wire.runs import RunCommand
 from tradetape_services.api import planning
 from tradetape_services.api.availability import require_price
 from tradetape_services.api.common import new_id
 
 
+@dataclass(frozen=True)
+class _Planned:
+    strategy: Strategy
+    variants: tuple[str, ...]
+    # The instruments of each question that the command asks.
+    questions: list[tuple[Instrument, ...]]
+
+
 async def submit(service: Service, command: RunCommand, idempotency_key: str | None) -> list[str]:
     """Request all of the command's runs or none, and return their ids."""
+    planned = _planned(command)
     runs = {
-        instrument: tuple(new_id(idempotency_key, "run", number, repeat) for repeat in range(command.repeat))
-        for number, instrument in enumerate(dict.fromkeys(resolve(symbol) for symbol in command.symbols))
+        instruments: tuple(new_id(idempotency_key, "run", number, repeat) for repeat in range(command.repeat))
+        for number, instruments in enumerate(planned.questions)
     }
     run_ids = [run_id for repeats in runs.values() for run_id in repeats]
-    await planning.once(service.store, run_ids[0], command, lambda hashed: _plan(service, command, runs, hashed))
+    await planning.once(
+        service.store, run_ids[0], command, lambda hashed: _requests(service, command, planned, runs, hashed)
+    )
     return run_ids
 
 
-async def _plan(
-    service: Service, command: RunCommand, runs: dict[Instrument, tuple[str, ...]], request_hash: str
-) -> list[Draft]:
-    now, quorum = datetime.now(UTC), _quorum(command)
-    day = parse_day(command.date) if command.date is not None else None
-    instants = {instrument: _instant(instrument, day, now) for instrument in runs}
+async def estimate(service: Service, command: RunCommand) -> Estimate:
+    planned = _planned(command)
+    models = await planning.models_for(service, planned.strategy.agents(), command, must_be_priced=False)
+    cost = await estimating.run_cost(service.store, planned.strategy, models, len(planned.questions[0]))
+    return estimating.estimate([(cost, len(planned.questions) * command.repeat)])
+
+
+def _planned(command: RunCommand) -> _Planned:
+    instruments = tuple(dict.fromkeys(resolve(symbol) for symbol in command.symbols))
     strategy, variants = planning.graph_of(command)
+    if command.holdings and not strategy.holdings_days:
+        raise BadInput("holdings_unread", f"The strategy {strategy.name} does not read holdings; leave them out.")
+    if not strategy.is_portfolio:
+        return _Planned(strategy, variants, [(each,) for each in instruments])
+    one_market(instruments)
+    planning.require_portfolio_size(strategy, len(instruments))
+    planning.require_tradable(strategy, command.trade)
+    if command.repeat > 1:
+        message = (
+            f"--repeat tallies one rating, and {strategy.name} gives many; repeat it with `tradetape grids start`."
+        )
+        raise BadInput("portfolio_not_tallied", message)
+    return _Planned(strategy, variants, [instruments])
+
+
+async def _requests(
+    service: Service,
+    command: RunCommand,
+    planned: _Planned,
+    runs: dict[tuple[Instrument, ...], tuple[str, ...]],
+    request_hash: str,
+) -> list[Draft]:
+    now, quorum, strategy = datetime.now(UTC), _quorum(command), planned.strategy
+    day = parse_day(command.date) if command.date is not None else None
+    instants = {instruments: _instant(instruments[0], day, now) for instruments in runs}
     agents = strategy.agents()
     models = await planning.models_for(service, agents, command, must_be_priced=command.budget_usd is not None)
-    graph, given = Blob.of(strategy), Blob.of(command)
+    graph, given, holdings = Blob.of(strategy), Blob.of(command), command.holdings and Blob.of(command.holdings)
     drafts: list[Draft] = []
-    for instrument, run_ids in runs.items():
-        await require_price(service.store, instrument, instants[instrument] or now)
-        for repeat, run_id in enumerate(run_ids):
+    for instruments, run_ids in runs.items():
+        for instrument in instruments:
+            await require_price(service.store, instrument, instants[instruments] or now)
+        for repeat, run_id in enumerate(run_ids, start=1):
             request = RunRequested(
                 run_id=run_id,
-                instruments=(instrument,),
-                date=day or market_of(instrument).day_of(now),
-                as_of=instants[instrument],
+                instruments=instruments,
+                date=day or market_of(instruments[0]).day_of(now),
+                as_of=instants[instruments],
                 strategy=strategy.name,
-                variants=variants,
+                variants=planned.variants,
                 graph=graph.ref,
                 agents=agents,
-                models={agent: _reseeded(choice, repeat) for agent, choice in models.items()},
+                models={agent: choice.for_repeat(repeat) for agent, choice in models.items()},
                 trade=command.trade and command.repeat == 1,
                 budget_usd=command.budget_usd,
                 command=given.ref,
                 request_hash=request_hash,
                 release=tradetape.__version__,
                 repeats=Repeats(run_ids=run_ids, quorum=quorum) if command.repeat > 1 else None,
+                holdings=holdings.ref if holdings else None,
             )
-            drafts.append(on_run(run_id, request, blobs=() if drafts else (graph, given)))
+            blobs = () if drafts else (graph, given, *filter(None, [holdings]))
+            drafts.append(on_run(run_id, request, blobs=blobs))
     return drafts
-
-
-def _reseeded(choice: ModelChoice, repeat: int) -> ModelChoice:
-    """Repeats with one seed would agree for no better reason than that."""
-    return choice if choice.seed is None else replace(choice, seed=choice.seed + repeat)
 
 
 def _quorum(command: RunCommand) -> int | None:

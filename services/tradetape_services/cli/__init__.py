@@ -22,6 +22,12 @@ _COMMANDS = {
         "data": ("data:app", "Import market data and see what agents can read."),
         "strategies": ("strategies:app", "List and print the built-in strategies."),
     },
+    "Backtests": {
+        "grids": ("grids:app", "Backtest over symbols, dates, models and variants, and get a verdict."),
+        "score": ("verdicts:score", "Get a verdict on decisions made by any tool, from a table."),
+        "verdicts": ("verdicts:app", "List, read, export and recompute verdicts."),
+        "benchmark": ("benchmark:app", "Set models beside a published leaderboard."),
+    },
     "Models": {
         "models": ("models:models", "List providers and prices, and check keys."),
         "usage": ("models:usage", "Report calls, tokens, latency and cost."),

@@ -99,6 +99,10 @@ def is_file(name: str) -> bool:
     return name.lower().endswith(".toml") or "/" in name
 
 
+def strategy_fields(strategy: str) -> dict[str, str]:
+    return {"strategy_toml": read_text(Path(strategy))} if is_file(strategy) else {"strategy": strategy}
+
+
 def read_variants(given: list[str] | None) -> list[str | Variant]:
     def read(path: Path) -> Variant:
         name = "-".join("".join(c if c.isascii() and c.isalnum() else " " for c in path.stem.lower()).split())[:40]

@@ -37,9 +37,9 @@ def run(
 ) -> int:
     """
     Args:
-        symbols: One run starts for each.
+        symbols: One run starts for each, or one for them all under a portfolio strategy.
         date: Agents know only what was known at the end of this day, written as 2025-04-08. Default: now.
-        strategy: committee (the default), single, or a .toml file.
+        strategy: committee (the default), single, allocator, or a .toml file.
         analysts: Some of market,sentiment,news,fundamentals. Default: all.
         rounds: Rounds of debate between bull and bear, from 1 to 5.
         repeat: Make so many independent runs, and report how often they agree.
@@ -51,11 +51,7 @@ def run(
     fields = {
         "symbols": wanted,
         "date": date,
-        **(
-            {"strategy_toml": options.read_text(Path(strategy))}
-            if options.is_file(strategy)
-            else {"strategy": strategy}
-        ),
+        **options.strategy_fields(strategy),
         "analysts": None if analysts is None else options.listed(analysts),
         "rounds": rounds,
         "variants": options.read_variants(variant),

@@ -11,7 +11,11 @@ MAX_FLAGS_SHOWN = 8
 
 
 def show_run(view: RunView, *, every_flag: bool = False) -> None:
-    show(f"\n{labelled(view.symbol, view.fixture)} on {view.date}: {view.rating or f'no decision ({view.status})'}")
+    outcome = view.rating or ("a portfolio" if view.decisions else f"no decision ({view.status})")
+    show(f"\n{labelled(view.symbol, view.fixture)} on {view.date}: {outcome}")
+    for symbol, decision in view.decisions.items():
+        weight = "as it is" if decision.weight is None else f"{decision.weight:.1%}"
+        show(wrapped(f"{decision.rating}, {weight}. {decision.thesis}", " " * 14, first=f"  {symbol:<11} "))
     if view.thesis:
         show(f"\n{wrapped(view.thesis, '  ')}\n")
     for label, text in _facts(view, every_flag):
@@ -35,6 +39,8 @@ def _facts(view: RunView, every_flag: bool) -> Iterator[tuple[str, str]]:
     levels = {"entry": view.entry, "stop": view.stop, "target": view.target}
     plan = [f"{name} {price}" for name, price in levels.items() if price]
     horizon = [f"horizon {view.horizon} bars"] if view.horizon else []
+    if view.weight is not None:
+        plan.append(f"weight {view.weight:.1%}")
     if plan:
         yield "Plan", ", ".join(plan + horizon)
     if view.trade and view.status == "finished":

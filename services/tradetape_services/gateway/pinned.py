@@ -7,6 +7,7 @@ from tradetape.errors import BadInput, Conflict, Unauthorized
 from tradetape.events.runs import ModelChoice, RunRequested, RunStarted
 from tradetape.store import Store, runs, tokens
 from tradetape.strategies.graph import Strategy
+from tradetape.strategies.holdings import Portfolio
 
 MAX_KEPT = 1000
 
@@ -20,6 +21,7 @@ class Pinned:
     past_daily_budget: bool
     # The run whose briefs this one takes over: a fork's parent, unless only one of the two is blind.
     inherits_from: str | None
+    holdings: Portfolio | None = None
 
     @property
     def run_id(self) -> str:
@@ -57,4 +59,6 @@ class PinnedRuns:
             parent = (await runs.load(self._store, run.request.parent.run_id)).request
             if (await self._store.load(parent.graph, Strategy)).blind == strategy.blind:
                 inherits_from = parent.run_id
-        return Pinned(run.request, run.start, strategy, run.view.budget_usd, run.past_daily_budget, inherits_from)
+        holdings = run.request.holdings and await self._store.load(run.request.holdings, Portfolio)
+        budget = run.view.budget_usd, run.past_daily_budget
+        return Pinned(run.request, run.start, strategy, *budget, inherits_from, holdings)

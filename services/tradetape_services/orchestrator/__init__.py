@@ -1,13 +1,14 @@
-"""The orchestrator runs one Temporal workflow for each open run.
+"""The orchestrator runs one Temporal workflow for each open run and grid.
 
-Temporal holds only scheduling state. The record says which runs are open, so a workflow that is lost is
+Temporal holds only scheduling state. The record says what is open, so a workflow that is lost is
 simply started again, and picks up where the tape ends.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from typing import Literal
 
 import httpx
 import structlog
@@ -17,22 +18,27 @@ from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from tradetape import settings
-from tradetape.events import Recorded
+from tradetape.events import Event, Recorded
+from tradetape.events.grids import GridCancelled, GridRequested, GridResumed
 from tradetape.events.runs import RunCancelled, RunFailed, RunFinished, RunPaused, RunRequested, RunResumed
 from tradetape.runtime import Service, persist
-from tradetape.store import Log
+from tradetape.store import Log, grids
 from tradetape.store.consumer import Consumer
 from tradetape.store.tables import RUNS
 from tradetape.views.runs import OPEN
 from tradetape_services.orchestrator.activities import Activities
+from tradetape_services.orchestrator.backtesting import MAX_GRIDS_AT_ONCE, GridActivities
 from tradetape_services.orchestrator.repeats import tally_repeats
-from tradetape_services.orchestrator.workflow import RunWorkflow
+from tradetape_services.orchestrator.workflow import GridWorkflow, RunWorkflow
 
 TASK_QUEUE = "tradetape"
+# Apart, so that grids can never take every place from the runs that they wait for.
+GRID_QUEUE = "tradetape-grids"
 MAX_RUNS_AT_ONCE = 100
 RECONCILE_EVERY_S = 3.0
 
 _BEGINNINGS = (RunRequested, RunResumed)
+_GRID_CHANGES = (GridRequested, GridResumed, GridCancelled)
 _ENDINGS = (RunFinished, RunFailed, RunCancelled, RunPaused)
 
 log = structlog.get_logger()
@@ -45,26 +51,39 @@ async def serve(service: Service) -> None:
     timeout = httpx.Timeout(None, connect=5)
     url = settings.setting("TRADETAPE_GATEWAY_URL") or "http://127.0.0.1:8401"
     async with httpx.AsyncClient(base_url=url, limits=limits, timeout=timeout, trust_env=False) as gateway:
-        activities = Activities(service.store, gateway)
+        activities, grid_activities = Activities(service.store, gateway), GridActivities(service.store)
 
         async def react(log: Log, events: Sequence[Recorded]) -> None:
-            begun = {cls.TYPE for cls in _BEGINNINGS}
-            await _ensure(temporal, [str(each.correlation_id) for each in events if each.type in begun])
+            await _ensure(temporal, "run", _ids(events, _BEGINNINGS))
+            await _ensure(temporal, "grid", _ids(events, _GRID_CHANGES))
             for each in events:
-                if each.type not in begun:
+                if _ids([each], _ENDINGS):
                     await tally_repeats(log, each)
 
         async def reconcile() -> None:
             while True:
                 waiting = reversed(await RUNS.select(service.store, statuses=OPEN))
-                await _ensure(temporal, [run.run_id for run in waiting if run.run_id not in activities.busy])
+                await _ensure(temporal, "run", [run.run_id for run in waiting if run.run_id not in activities.busy])
+                unsettled = [
+                    grid.grid_id
+                    for grid in reversed(await grids.views(service.store))
+                    if grid.status in OPEN or (grid.status == "cancelled" and grid.progress.open)
+                ]
+                await _ensure(temporal, "grid", [each for each in unsettled if each not in grid_activities.busy])
                 await asyncio.sleep(RECONCILE_EVERY_S)
 
+        run_steps = [activities.prepare, activities.deliberate, activities.abandon]
+        grid_steps = [grid_activities.drive_grid, grid_activities.score_grid, grid_activities.abandon_grid]
         await asyncio.gather(
-            persist(lambda: _work(temporal, activities)),
+            persist(lambda: _work(temporal, TASK_QUEUE, RunWorkflow, run_steps, MAX_RUNS_AT_ONCE)),
+            persist(lambda: _work(temporal, GRID_QUEUE, GridWorkflow, grid_steps, MAX_GRIDS_AT_ONCE)),
             persist(reconcile),
-            service.consume(Consumer("orchestrator", (*_BEGINNINGS, *_ENDINGS), react, batch_size=20)),
+            service.consume(Consumer("orchestrator", (*_BEGINNINGS, *_ENDINGS, *_GRID_CHANGES), react, batch_size=20)),
         )
+
+
+def _ids(events: Sequence[Recorded], kinds: Sequence[type[Event]]) -> list[str]:
+    return [str(each.correlation_id) for each in events if any(each.type == kind.TYPE for kind in kinds)]
 
 
 async def _connect() -> Client:
@@ -77,16 +96,18 @@ async def _connect() -> Client:
             await asyncio.sleep(0.5)
 
 
-async def _work(temporal: Client, activities: Activities) -> None:
+async def _work(
+    temporal: Client, queue: str, workflow: type, steps: Sequence[Callable[..., object]], at_once: int
+) -> None:
     worker = Worker(
         temporal,
-        task_queue=TASK_QUEUE,
-        workflows=[RunWorkflow],
-        activities=[activities.prepare, activities.deliberate, activities.abandon],
+        task_queue=queue,
+        workflows=[workflow],
+        activities=steps,
         # The sandbox imports the workflow's package afresh for every run, and it has nothing to catch
         # in a workflow that only calls activities.
         workflow_runner=UnsandboxedWorkflowRunner(),
-        max_concurrent_activities=MAX_RUNS_AT_ONCE,
+        max_concurrent_activities=at_once,
         max_concurrent_workflow_tasks=10,
         # After a crash, another worker takes over in a second rather than in ten.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
@@ -96,16 +117,16 @@ async def _work(temporal: Client, activities: Activities) -> None:
         await asyncio.Future()
 
 
-async def _ensure(temporal: Client, run_ids: Sequence[str]) -> None:
-    """See that each run has a workflow. While Temporal is away, the next reconciliation will."""
+async def _ensure(temporal: Client, kind: Literal["run", "grid"], ids: Sequence[str]) -> None:
+    """See that each has a workflow. While Temporal is away, the next reconciliation will."""
     try:
-        for run_id in run_ids:
+        for each in ids:
             with suppress(WorkflowAlreadyStartedError):
                 await temporal.start_workflow(
-                    RunWorkflow.run,
-                    run_id,
-                    id=f"run-{run_id}",
-                    task_queue=TASK_QUEUE,
+                    kind,
+                    each,
+                    id=f"{kind}-{each}",
+                    task_queue=TASK_QUEUE if kind == "run" else GRID_QUEUE,
                     request_eager_start=True,
                     rpc_timeout=timedelta(seconds=3),
                 )

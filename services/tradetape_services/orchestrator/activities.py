@@ -1,31 +1,26 @@
 """The steps of a run. Each looks at the record first, so any of them can be repeated at any time."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import TypeVar
 
 import httpx
-import structlog
 from temporalio import activity
 
 from tradetape.checks import runs as checks
 from tradetape.events import Draft, Recorded
 from tradetape.events.runs import DecisionProposed, RunFailed, RunFinished, RunRequested, RunStarted, on_run, run_stream
 from tradetape.events.values import Failure
-from tradetape.market.markets import market_of
-from tradetape.runtime import outlast
+from tradetape.reading import needs_for
 from tradetape.store import Store, runs, tokens
 from tradetape.store.fetching import request_data
 from tradetape.strategies.graph import Strategy
-from tradetape.strategies.interpreter import RunError, deliberate
-from tradetape.strategies.needs import needs
+from tradetape.strategies.interpreter import RunError, by_symbol, deliberate
+from tradetape_services.orchestrator.attending import attend
 from tradetape_services.orchestrator.door import GatewayDoor, OutOfBudget, TokenRevoked
 
 T = TypeVar("T")
-
-HEARTBEAT_EVERY_S = 1.0
 
 
 class Activities:
@@ -64,9 +59,7 @@ class Activities:
     async def _pin(self, request: RunRequested) -> RunStarted:
         if request.parent and (inherited := (await runs.load(self._store, request.parent.run_id)).start):
             return inherited
-        (instrument,) = request.instruments
-        strategy = await self._store.load(request.graph, Strategy)
-        wanted = needs(strategy, instrument.symbol, market_of(instrument).benchmark)
+        wanted = needs_for(await self._store.load(request.graph, Strategy), request.instruments)
         supplies = await request_data(self._store, request.run_id, request.as_of or datetime.now(UTC), wanted)
         as_of = request.as_of or datetime.now(UTC)
         return RunStarted(as_of=as_of, data_position=await self._store.head(), supplies=supplies)
@@ -81,7 +74,7 @@ class Activities:
         strategy = await self._store.load(run.request.graph, Strategy)
         try:
             async with GatewayDoor(self._store, self._gateway, run_id, token) as door:
-                decision = await deliberate(strategy, door)
+                decided = await deliberate(strategy, door)
         except OutOfBudget as stop:
             await self._conclude(run_id, on_run(run_id, stop.paused, run.resumptions))
         except RunError as error:
@@ -92,12 +85,16 @@ class Activities:
             if (await runs.load(self._store, run_id)).is_open:
                 raise
         else:
-            (instrument,) = run.request.instruments
-            proposed = DecisionProposed(
-                run_id=run_id, instrument=instrument, as_of=run.start.as_of, decision=decision, trade=run.request.trade
-            )
-            drafts = on_run(run_id, proposed, instrument.symbol), on_run(run_id, RunFinished())
-            await self._conclude(run_id, *drafts, decider=strategy.decider)
+            request, as_of = run.request, run.start.as_of
+            decisions = by_symbol(decided, request.instruments)
+            proposed = [
+                DecisionProposed(
+                    run_id=run_id, instrument=each, as_of=as_of, decision=decisions[each.symbol], trade=request.trade
+                )
+                for each in request.instruments
+            ]
+            drafts = [on_run(run_id, each, each.instrument.symbol) for each in proposed]
+            await self._conclude(run_id, *drafts, on_run(run_id, RunFinished()), decider=strategy.decider)
 
     async def _conclude(self, run_id: str, *drafts: Draft, decider: str | None = None) -> None:
         """However many attempts race, a run ends once, and nothing is decided after its end."""
@@ -113,16 +110,4 @@ class Activities:
         await self._store.decide(run_stream(run_id), decide)
 
     async def _attend(self, run_id: str, step: Callable[[str], Awaitable[T]]) -> T:
-        async def heartbeat() -> None:
-            while True:
-                await asyncio.sleep(HEARTBEAT_EVERY_S)
-                activity.heartbeat()
-
-        beating = asyncio.create_task(heartbeat())
-        self.busy += Counter([run_id])
-        try:
-            with structlog.contextvars.bound_contextvars(run_id=run_id):
-                return await outlast(lambda: step(run_id))
-        finally:
-            self.busy -= Counter([run_id])
-            beating.cancel()
+        return await attend(self.busy, "run_id", run_id, step)

@@ -6,13 +6,14 @@ from typing import Self, TypeVar
 import httpx
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from tradetape.checks import answers as checks
 from tradetape.events import Blob
 from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
-from tradetape.events.runs import AgentAbstained, AgentConcluded, RunPaused, on_run
+from tradetape.events.runs import AgentAbstained, AgentConcluded, RunFlagged, RunPaused, on_run
 from tradetape.store import Store
-from tradetape.strategies.identity import Identity, Subject
+from tradetape.strategies.identity import Identity
 from tradetape.strategies.interpreter import Answer, RunError
 from tradetape.strategies.queries import Brief, BriefBlock
 from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult, ToolRequest
@@ -44,7 +45,7 @@ class GatewayDoor:
         self._gateway = gateway
         self._run_id = run_id
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._subject: Subject | None = None
+        self._identity: Identity | None = None
         self._behind: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
@@ -54,9 +55,8 @@ class GatewayDoor:
         await asyncio.gather(*self._behind)
 
     async def identify(self) -> Identity:
-        identity = await self._post("/v1/identity", None, Identity)
-        self._subject = identity.subject
-        return identity
+        self._identity = await self._post("/v1/identity", None, Identity)
+        return self._identity
 
     async def read(self, block: str, query: BriefBlock) -> Brief:
         return await self._post("/v1/briefs", BriefRequest(block=block, query=query), Brief)
@@ -90,11 +90,22 @@ class GatewayDoor:
             rating=answer.decision.rating if answer.decision else None,
             report=report.ref,
         )
-        flags = checks.flags(self._subject, agent, prompt, answer) if self._subject else []
+        flags = self._flags(agent, prompt, answer)
         await self._store.append_once(
             on_run(self._run_id, fact, agent, iteration, blobs=(report,)),
             *(on_run(self._run_id, flag, "answer", agent, iteration, n) for n, flag in enumerate(flags)),
         )
+
+    def _flags(self, agent: str, prompt: Prompt, answer: Answer) -> list[RunFlagged]:
+        if self._identity is None or (subject := self._identity.subject) is None:
+            return []
+        if not self._identity.subjects:
+            return checks.flags(subject, agent, prompt, answer)
+        # A portfolio's weights are proposals and no claims, and it rightly names many companies.
+        reasons = [each.thesis for each in answer.decisions.values()]
+        prose = "\n".join([answer.text.partition("\n\n- ")[0], *reasons]) if reasons else answer.text
+        flags = checks.flags(subject, agent, prompt, replace(answer, text=prose))
+        return [flag for flag in flags if flag.code != "wrong_company"]
 
     async def _post(self, path: str, request: object, result: type[T]) -> T:
         """Wait out a gateway that is away. Asking again is safe: it answers a repeat from the record."""

@@ -1,5 +1,6 @@
-"""The workflow of a run. Only the run's id passes through Temporal; everything else is on the tape."""
+"""The workflows of a run and of a grid. Only an id passes through Temporal; everything else is on the tape."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import workflow
@@ -10,6 +11,8 @@ from temporalio.exceptions import ActivityError
 _RETRIES = RetryPolicy(
     initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=3), maximum_attempts=10
 )
+# A grid may last for days, through many restarts.
+_GRID_RETRIES = replace(_RETRIES, maximum_attempts=100)
 
 
 @workflow.defn(name="run")
@@ -23,11 +26,24 @@ class RunWorkflow:
             await _activity("abandon", run_id)
 
 
-async def _activity(name: str, run_id: str) -> object:
+@workflow.defn(name="grid")
+class GridWorkflow:
+    """Its history is the same few events whatever the grid's size: each cell is a run, with a workflow of its own."""
+
+    @workflow.run
+    async def run(self, grid_id: str) -> None:
+        try:
+            if await _activity("drive_grid", grid_id, _GRID_RETRIES):
+                await _activity("score_grid", grid_id)
+        except ActivityError:
+            await _activity("abandon_grid", grid_id)
+
+
+async def _activity(name: str, subject_id: str, retries: RetryPolicy = _RETRIES) -> object:
     return await workflow.execute_activity(
         name,
-        run_id,
+        subject_id,
         start_to_close_timeout=timedelta(days=1),
         heartbeat_timeout=timedelta(seconds=6),
-        retry_policy=_RETRIES,
+        retry_policy=retries,
     )

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from tradetape.strategies.briefs.fundamentals import fundamentals
+from tradetape.strategies.briefs.fundamentals import fundamentals, ratios
 from tradetape.strategies.briefs.news import news, sentiment
-from tradetape.strategies.briefs.prices import identity, levels, market
+from tradetape.strategies.briefs.prices import identity, levels, market, quote
 from tradetape.strategies.briefs.snapshot import Snapshot
 from tradetape.strategies.queries import Brief, BriefBlock, BriefName
 
@@ -17,6 +17,8 @@ _RENDERERS: dict[BriefName, Callable[[Snapshot, BriefBlock], Brief]] = {
     "sentiment": sentiment,
     "news": news,
     "fundamentals": fundamentals,
+    "quote": quote,
+    "valuation": ratios,
 }
 
 

@@ -39,6 +39,16 @@ def fundamentals(snapshot: Snapshot, _query: BriefBlock) -> Brief:
     return Brief(title=title, state="ok", text=text)
 
 
+def ratios(snapshot: Snapshot, _query: BriefBlock) -> Brief:
+    """Market value, P/E, dividend yield and the price range, for a prompt that holds many instruments."""
+    title = "Valuation"
+    if not (value := valuation(snapshot)):
+        return snapshot.lacking(title, "bars", f"{snapshot.instrument.symbol} has no price to be valued at.")
+    wanted = ("Market value", "P/E", "Dividend yield", "52-week range", "Range since")
+    lines = {label: text for label, text in valuation_lines(value).items() if label.startswith(wanted)}
+    return Brief(title=title, state="ok", text=joined(figures(lines), snapshot.caveat("fundamentals", "actions")))
+
+
 def valuation_lines(value: Valuation) -> dict[str, str]:
     span = "52-week range" if value.range_is_52_weeks else f"Range since {value.range_since} (under 52 weeks)"
     trailing = value.trailing

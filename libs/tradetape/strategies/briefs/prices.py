@@ -12,6 +12,7 @@ from tradetape.strategies.briefs.snapshot import UNAVAILABLE, Snapshot, figures,
 from tradetape.strategies.queries import Brief, BriefBlock
 
 RECENT_BARS = 10
+QUOTED_BARS = 7
 
 
 def identity(snapshot: Snapshot, _query: BriefBlock) -> Brief:
@@ -60,6 +61,22 @@ def levels(snapshot: Snapshot, _query: BriefBlock) -> Brief:
     for count in (5, 20, 60):
         lines[f"Range of the last {count} bars"] = _needs(series, count) or _range(series, count)
     return Brief(title=title, state="ok", text=figures(lines | _trend(series)))
+
+
+def quote(snapshot: Snapshot, _query: BriefBlock) -> Brief:
+    """Prices in a few lines, for a prompt that holds many instruments."""
+    title = "Recent prices"
+    if not (bars := snapshot.bars()):
+        return _no_bars(snapshot, title)
+    series = snapshot.series()
+    lines = {"Last closes, adjusted, oldest first": ", ".join(map(price, series.close[-QUOTED_BARS:]))}
+    for count in (5, 20):
+        change = _needs(series, count + 1) or f"{series.close[-1] / series.close[-count - 1] - 1:+.1%}"
+        lines[f"Change over {count} bars"] = change
+    lines |= {name: text for name, text in _trend(series).items() if name != "200-bar average"}
+    lines["RSI (14)"] = _momentum(series)["RSI (14)"]
+    text = f"Last close: {_as_traded(bars[-1])} on {bars[-1].date}\n{figures(lines)}"
+    return Brief(title=title, state="ok", text=joined(text, snapshot.caveat("bars", "actions")))
 
 
 def _no_bars(snapshot: Snapshot, title: str) -> Brief:

@@ -1,0 +1,71 @@
+"""The rules model on a grid's own symbols and dates.
+
+It goes through the same interpreter and briefs as a run, in one batch with no workflow or gateway. It costs nothing
+and always answers alike, so its decisions are stored with the verdict and its prompts are not.
+"""
+
+from tradetape.backtests.following import Followers
+from tradetape.evaluation.inputs import NO_TRAINING, Cell
+from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
+from tradetape.events.runs import RunStarted
+from tradetape.models import rules
+from tradetape.reading import Reader
+from tradetape.store import Log
+from tradetape.store.grids import Grid
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.identity import Identity
+from tradetape.strategies.interpreter import Answer, RunError, by_symbol, deliberate
+from tradetape.strategies.queries import Brief, BriefBlock
+
+
+async def decide(log: Log, grid: Grid) -> tuple[Cell, ...]:
+    """For each question that some arm has ended."""
+    plan, strategy, position = grid.plan, await log.load(grid.request.graph, Strategy), await log.head()
+    follower = (await Followers.of(log, grid)).new() if strategy.holdings_days else None
+    cells: list[Cell] = []
+    for number, members in sorted({(plan.cells[n].moment, plan.cells[n].members) for n in grid.cells.ended}):
+        moment, instruments = plan.moments[number], tuple(plan.members[each].instrument for each in members)
+        holdings = follower.portfolio(moment.as_of, strategy.holdings_days) if follower else None
+        start = RunStarted(as_of=moment.as_of, data_position=position, supplies=())
+        door, failure = _ByRule(Reader(log, strategy, instruments, moment.day, start, holdings)), None
+        try:
+            decisions = by_symbol(await deliberate(strategy, door), instruments)
+        except RunError as error:
+            decisions, failure = {}, error.failure
+        if follower:
+            follower.follow(moment.as_of, decisions)
+        cells += [
+            Cell(
+                symbol=each.symbol,
+                date=moment.day,
+                as_of=moment.as_of,
+                decision=None if failure else decisions[each.symbol].bare(),
+                failure=failure,
+                cutoff=NO_TRAINING,
+            )
+            for each in instruments
+        ]
+    return tuple(cells)
+
+
+class _ByRule:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    async def identify(self) -> Identity:
+        return await self._reader.identity()
+
+    async def read(self, block: str, query: BriefBlock) -> Brief:
+        return (await self._reader.brief(block, query))[0]
+
+    async def use(self, key: CallKey, number: int, tool: ToolCall) -> Brief:
+        return (await self._reader.look_up(key.agent, tool))[0]
+
+    async def call(self, key: CallKey, prompt: Prompt) -> Reply:
+        return Reply(text=rules.answer(key.agent, prompt))
+
+    async def concluded(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None:
+        """Only the decision is kept."""
+
+    async def abstained(self, agent: str, cause: str) -> None:
+        """Only the decision is kept."""

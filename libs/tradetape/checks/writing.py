@@ -1,0 +1,103 @@
+"""What two deciders' agents wrote about the same cells. This can tell models apart long before their returns can."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import comb
+
+from msgspec import Struct
+
+from tradetape.checks import evidence
+from tradetape.checks.figures import sentences_in
+from tradetape.checks.grounding import MAX_REPORT_CHARS, ungrounded
+
+_MISSING = re.compile(
+    r"\b(?:unavailable|not (?:\w+ )?(?:available|provided|given|supplied|disclosed)"
+    r"|(?:is|are|was|were) (?:missing|absent)"
+    r"|(?:no|missing|lacks?|lack of|without) (?:[\w/-]+ ){0,3}(?:data|figures?|statements?|information))\b"
+    r"|缺失|缺少|缺乏|未提供|无法获[取得]|不可用|暂无",
+    re.I,
+)
+
+
+class Counts(Struct, frozen=True, kw_only=True):
+    """Figures stated as fact, those of them that the run's data bears out, and sentences that say data is missing."""
+
+    reports: int = 0
+    cited: int = 0
+    correct: int = 0
+    missing: int = 0
+
+
+class Tally(Struct, frozen=True, kw_only=True):
+    total: Counts
+    by_agent: dict[str, Counts]
+
+
+class Writing(Struct, frozen=True, kw_only=True):
+    # The pairs of runs that were read.
+    pairs: int
+    first: Tally
+    second: Tally
+    # For "cited", "correct", "wrong" and "missing": the two-sided sign test over those pairs.
+    p_values: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Written:
+    """One run: the briefs that it was given, its last close, and each report with its agent."""
+
+    briefs: Sequence[str]
+    close: float
+    reports: Sequence[tuple[str, str]]
+
+
+def compare(pairs: Sequence[tuple[Written, Written]]) -> Writing:
+    first, second = ([_by_agent(pair[side]) for pair in pairs] for side in (0, 1))
+    totals = [(_measures(a.values()), _measures(b.values())) for a, b in zip(first, second, strict=True)]
+    return Writing(
+        pairs=len(pairs),
+        first=_tally(first),
+        second=_tally(second),
+        p_values={name: sign_test([a[name] - b[name] for a, b in totals]) for name in _measures(())},
+    )
+
+
+def sign_test(differences: Sequence[int]) -> float:
+    """Exact and two-sided. Ties say nothing."""
+    signs = Counter(difference > 0 for difference in differences if difference)
+    count = signs.total()
+    tail: float = sum(comb(count, k) for k in range(min(signs[True], signs[False]) + 1)) / 2**count
+    return min(2 * tail, 1.0)
+
+
+def count(report: str, given: Sequence[evidence.Evidence], close: float) -> Counts:
+    # Held against nothing, every figure that is stated as fact is found wanting, and no forecast is.
+    cited, wrong = (sum(len(each.figures) for each in ungrounded(report, known, close)) for known in ((), given))
+    missing = sum(bool(_MISSING.search(sentence)) for sentence in sentences_in(report[:MAX_REPORT_CHARS]))
+    return Counts(reports=1, cited=max(cited, wrong), correct=max(cited - wrong, 0), missing=missing)
+
+
+def _by_agent(run: Written) -> dict[str, Counts]:
+    # Against the data alone: a wrong figure does not become right by being repeated in another agent's report.
+    given = [evidence.read(text, by_code=True) for text in run.briefs]
+    found: dict[str, Counts] = {}
+    for agent, report in run.reports:
+        found[agent] = _sum([found.get(agent, Counts()), count(report, given, run.close)])
+    return found
+
+
+def _tally(runs: Sequence[Mapping[str, Counts]]) -> Tally:
+    agents = dict.fromkeys(agent for run in runs for agent in run)
+    by_agent = {agent: _sum([run[agent] for run in runs if agent in run]) for agent in agents}
+    return Tally(total=_sum(list(by_agent.values())), by_agent=by_agent)
+
+
+def _measures(counts: Iterable[Counts]) -> dict[str, int]:
+    all_ = _sum(list(counts))
+    return {"cited": all_.cited, "correct": all_.correct, "wrong": all_.cited - all_.correct, "missing": all_.missing}
+
+
+def _sum(counts: Sequence[Counts]) -> Counts:
+    return Counts(**{name: sum(getattr(each, name) for each in counts) for name in Counts.__struct_fields__})

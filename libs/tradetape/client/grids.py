@@ -1,0 +1,91 @@
+"""Grids, and what a run or a grid should cost."""
+
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import msgspec
+
+from tradetape.client.transport import RECONNECT_S, Transport, given
+from tradetape.errors import Unreachable
+from tradetape.views.cells import CellView
+from tradetape.views.grids import GridView
+from tradetape.wire.grids import Estimate, GridCommand, GridResumeCommand, Preview
+from tradetape.wire.runs import RunCommand
+
+if TYPE_CHECKING:
+    from tradetape.evaluation.stockbench import Board
+    from tradetape.wire.verdicts import GridComparison
+
+# The largest study takes minutes to score.
+SCORING_TIMEOUT_S = 1800
+
+
+class GridMethods(Transport):
+    def estimate(self, command: RunCommand) -> Estimate:
+        return self._command("/estimates", command, Estimate)
+
+    def preview_grid(self, command: GridCommand) -> Preview:
+        content, headers = msgspec.json.encode(command), {"Content-Type": "application/json"}
+        return self._call("POST", "/previews", Preview, content=content, headers=headers, timeout=SCORING_TIMEOUT_S)
+
+    def start_grid(self, command: GridCommand, idempotency_key: str | None = None) -> GridView:
+        return self._command("/grids", command, GridView, idempotency_key)
+
+    def grid(self, grid_id: str) -> GridView:
+        return self._call("GET", grid_path(grid_id), GridView)
+
+    def grids(self, *, status: str | None = None) -> Iterator[GridView]:
+        """Newest first."""
+        return self._pages("/grids", list[GridView], status=status)
+
+    def cells(self, grid_id: str) -> list[CellView]:
+        return self._call("GET", f"{grid_path(grid_id)}/cells", list[CellView])
+
+    def follow_grid(self, grid_id: str) -> Iterator[GridView]:
+        """The grid as it changes, until it has settled. An API that is restarting is waited for."""
+        view, lost_at = self.grid(grid_id), None
+        yield view
+        while not view.settled:
+            try:
+                view = self._call("GET", grid_path(grid_id), GridView, params={"after": view.last_position})
+                lost_at = None
+                yield view
+            except Unreachable:
+                lost_at = lost_at or time.monotonic()
+                if time.monotonic() - lost_at > RECONNECT_S:
+                    raise
+            time.sleep(0 if view.settled else 0.2)
+
+    def wait_grid(self, grid_id: str) -> GridView:
+        *_, view = self.follow_grid(grid_id)
+        return view
+
+    def pause_grid(self, grid_id: str) -> GridView:
+        return self._call("POST", f"{grid_path(grid_id)}/pause", GridView)
+
+    def resume_grid(self, grid_id: str, command: GridResumeCommand | None = None) -> GridView:
+        return self._command(f"{grid_path(grid_id)}/resume", command or GridResumeCommand(), GridView)
+
+    def cancel_grid(self, grid_id: str) -> GridView:
+        return self._call("POST", f"{grid_path(grid_id)}/cancel", GridView)
+
+    def compare_grids(
+        self, grid_id: str, other_id: str | None = None, *, arm: int | None = None, other_arm: int | None = None
+    ) -> "GridComparison":
+        """Arms count from 1. With one grid, its first two arms are compared."""
+        from tradetape.wire.verdicts import GridComparison
+
+        params = given(arm=arm, with_arm=other_arm, **{"with": other_id})
+        path = f"{grid_path(grid_id)}/comparison"
+        return self._call("GET", path, GridComparison, params=params, timeout=SCORING_TIMEOUT_S)
+
+    def board(self, grid_id: str) -> "Board":
+        from tradetape.evaluation.stockbench import Board
+
+        return self._call("GET", f"{grid_path(grid_id)}/board", Board)
+
+
+def grid_path(grid_id: str) -> str:
+    return f"/grids/{quote(grid_id, safe='') or '-'}"

@@ -1,0 +1,95 @@
+"""All that a verdict was computed from. With the bars beside it, the verdict can be computed again anywhere."""
+
+import datetime as dt
+from collections.abc import Iterator
+from math import isclose
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tradetape.evaluation.inputs import Cell, Listing, MarketData, Options
+from tradetape.evaluation.plans import Member
+from tradetape.evaluation.result import Flag, Result
+from tradetape.evaluation.scoring import evaluate
+from tradetape.evaluation.trials import Trial
+
+# Another machine's libraries may round a last digit otherwise.
+TOLERANCE = 1e-9
+
+
+class Dossier(Struct, frozen=True, kw_only=True):
+    """The decisions and the terms. The market is named by its members, and read at the result's data position."""
+
+    label: str
+    # Names the decider for the count of trials. Without one, the decisions themselves do.
+    key: str | None
+    members: tuple[Member, ...]
+    cells: tuple[Cell, ...]
+    options: Options
+    baselines: dict[str, tuple[Cell, ...]] = {}
+    trials: tuple[Trial, ...] = ()
+    # What is known of the decisions from outside them, such as the sources that their runs lacked.
+    flags: tuple[Flag, ...] = ()
+    # False under the conventions of a benchmark that ignores them.
+    dividends: bool = True
+
+    def judged(self, market: MarketData) -> Result:
+        result = evaluate(
+            self.cells,
+            market,
+            self.options,
+            label=self.label,
+            key=self.key,
+            baselines=self.baselines,
+            trials=self.trials,
+        )
+        return replace(result, flags=(*result.flags, *self.flags))
+
+
+class Session(Struct, frozen=True):
+    day: dt.date
+    opens_at: dt.datetime
+    closes_at: dt.datetime
+
+
+class Export(Struct, frozen=True, kw_only=True):
+    """A verdict with everything behind it, in one file that needs no stack, calendar or network."""
+
+    format: Literal[1]
+    verdict_id: str
+    release: str
+    dossier: Dossier
+    calendar: tuple[Session, ...]
+    listings: tuple[Listing, ...]
+    benchmark: Listing | None
+    result: Result
+
+
+def recompute(export: Export) -> tuple[Result, list[str]]:
+    """The result as this release computes it, and the places where it differs from the exported one."""
+    market = MarketData(
+        calendar=export.calendar,
+        listings=export.listings,
+        benchmark=export.benchmark,
+        position=export.result.data_position,
+    )
+    result = export.dossier.judged(market)
+    stored, computed = (msgspec.json.decode(msgspec.json.encode(each)) for each in (export.result, result))
+    return result, list(_differences(stored, computed, ""))
+
+
+def _differences(stored: object, computed: object, path: str) -> Iterator[str]:
+    if isinstance(stored, dict) and isinstance(computed, dict):
+        # A later release may add a figure, or reword a sentence.
+        for key in [key for key in stored if key not in ("message", "title")]:
+            yield from _differences(stored[key], computed.get(key), f"{path}.{key}".lstrip("."))
+    elif isinstance(stored, list) and isinstance(computed, list) and len(stored) == len(computed):
+        for index, pair in enumerate(zip(stored, computed, strict=True)):
+            yield from _differences(pair[0], pair[1], f"{path}[{index}]")
+    elif isinstance(stored, float) and isinstance(computed, float):
+        if not isclose(stored, computed, rel_tol=TOLERANCE, abs_tol=TOLERANCE):
+            yield path
+    elif stored != computed:
+        yield path

@@ -1,0 +1,58 @@
+"""A backtest played a date at a time, for a strategy that is told what it holds.
+
+It is the same account rule on the same inputs as the backtest that scores it, so the two hold the same.
+"""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from tradetape.evaluation.backtest import inputs_of, opened
+from tradetape.evaluation.inputs import Options
+from tradetape.evaluation.panel import Panel
+from tradetape.evaluation.study import Plan
+from tradetape.events.accounts import OrderFilled
+from tradetape.events.values import Decision
+from tradetape.strategies.holdings import Action, Held, Portfolio
+from tradetape.trading.account import evolve
+from tradetape.trading.step import RESEARCH_LIMITS, step
+
+
+class Follower:
+    def __init__(self, panel: Panel, options: Options) -> None:
+        self._panel = panel
+        self._policy = options.policy_for(())
+        self._account = opened(panel, self._policy, options.cash)
+        self._plan: Plan = {}
+        self._played = 0
+        self._actions: list[Action] = []
+
+    def follow(self, as_of: datetime, decisions: Mapping[str, Decision]) -> None:
+        """They trade at the first open after `as_of`."""
+        index = bisect_right(self._panel.hours, as_of, key=lambda hours: hours.opens_at)
+        known = {number: decisions[symbol] for number, symbol in enumerate(self._panel.symbols) if symbol in decisions}
+        self._plan[index] = dict(sorted((self._plan.get(index, {}) | known).items()))
+
+    def portfolio(self, as_of: datetime, days: int) -> Portfolio:
+        """After the last session that has closed, with the fills of the last so many days. Time only moves on."""
+        while self._played < len(self._panel.hours) and self._panel.hours[self._played].closes_at <= as_of:
+            self._play(self._played)
+            self._played += 1
+        self._actions = [each for each in self._actions if each.at >= as_of - timedelta(days=days)]
+        holdings = (
+            Held(symbol=symbol, quantity=held.quantity, entry_price=held.entry_price, mark=held.mark)
+            for symbol, held in sorted(self._account.holdings.items())
+        )
+        return Portfolio(cash=self._account.cash, holdings=tuple(holdings), actions=tuple(self._actions))
+
+    def _play(self, index: int) -> None:
+        today = replace(self._policy, slots=self._panel.slots[index])
+        for given in inputs_of(self._panel, self._plan, index):
+            for fact in step(self._account, RESEARCH_LIMITS, today, given):
+                self._account = evolve(self._account, fact)
+                if isinstance(fact, OrderFilled):
+                    self._actions.append(
+                        Action(at=fact.at, symbol=fact.symbol, quantity=fact.quantity, price=fact.price)
+                    )

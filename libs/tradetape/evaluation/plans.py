@@ -1,0 +1,96 @@
+"""What a grid will run, cell by cell. A plan is stored with its grid, so no field may be renamed."""
+
+import datetime as dt
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from tradetape.evaluation.inputs import Hours, Options
+from tradetape.events.grids import Every
+from tradetape.events.instrument import Instrument
+from tradetape.events.runs import ModelChoice
+
+H = TypeVar("H", bound=Hours)
+Skill = Literal["selection", "timing"]
+# The first and last days in a universe, null where open-ended.
+Spell = tuple[dt.date | None, dt.date | None]
+
+
+class Member(Struct, frozen=True, kw_only=True):
+    """A symbol of a study. Without spells it is always a member."""
+
+    instrument: Instrument
+    spells: tuple[Spell, ...] = ()
+    # What holders got when its bars ended for good, where that was not the last close.
+    final_price: Decimal | None = None
+
+    def on(self, day: dt.date) -> bool:
+        return not self.spells or any((first or day) <= day <= (last or day) for first, last in self.spells)
+
+
+class Moment(Struct, frozen=True, kw_only=True):
+    day: dt.date
+    as_of: dt.datetime
+
+
+class PlannedArm(Struct, frozen=True, kw_only=True):
+    # By agent, before each repeat gets a seed of its own.
+    models: dict[str, ModelChoice]
+    # If so, its cells run date by date.
+    reads_holdings: bool
+    # What one cell should cost, and the most that one call may reserve. Null without a price.
+    cell_usd: Decimal | None
+    call_usd: Decimal | None
+
+
+class PlannedCell(Struct, frozen=True, array_like=True):
+    """Places in the plan's lists. A portfolio strategy's cell has many members, and any other's has one."""
+
+    moment: int
+    members: tuple[int, ...]
+    arm: int
+    repeat: int
+
+
+class GridPlan(Struct, frozen=True, kw_only=True):
+    members: tuple[Member, ...]
+    moments: tuple[Moment, ...]
+    arms: tuple[PlannedArm, ...]
+    # Oldest first.
+    cells: tuple[PlannedCell, ...]
+    options: Options
+    # The user's word on the training cutoff, which wins over each model's.
+    cutoff: dt.date | None
+    # What the preview warned of that the result should say too, by code.
+    caveats: dict[str, str]
+
+    def instruments(self, cell: PlannedCell) -> tuple[Instrument, ...]:
+        return tuple(self.members[number].instrument for number in cell.members)
+
+
+class Power(Struct, frozen=True, kw_only=True):
+    """How much skill a grid could detect."""
+
+    message: str
+    # The least correlation that earns `edge` four times in five, or null if none up to 0.3 does.
+    selection: float | None
+    timing: float | None
+    # The share of simulated agents that earned `edge`, at each correlation in `ics`.
+    ics: tuple[float, ...]
+    chances: dict[Skill, tuple[float, ...]]
+    runs: int
+
+
+def decision_sessions(sessions: Sequence[H], first: dt.date, last: dt.date, every: Every) -> list[H]:
+    """Each session, or the last of each week or month. `sessions` must run on past the period that holds `last`.
+
+    A period that `last` cuts short has no date, so that a longer grid holds every date of a shorter one.
+    """
+
+    def period(day: dt.date) -> object:
+        return {"day": day, "week": day.isocalendar()[:2], "month": (day.year, day.month)}[every]
+
+    ends = {period(hours.day): hours for hours in sessions}
+    return [hours for hours in ends.values() if first <= hours.day <= last]

@@ -1,0 +1,35 @@
+"""Verdicts. One is never changed: scoring again issues another, and every one counts towards later bars."""
+
+from tradetape.events.accounts import PolicyKind
+from tradetape.events.envelope import Blob, BlobRef, Draft, Event, Instant, derive_id, event
+from tradetape.events.grids import grid_stream
+
+
+@event("verdict.issued")
+class VerdictIssued(Event, frozen=True, kw_only=True):
+    """The headline. `result` is the whole of it, and `inputs` with the data at its position gives that again."""
+
+    verdict_id: str
+    issued_at: Instant
+    label: str
+    code: str
+    message: str
+    total_return: float
+    max_drawdown: float
+    policy: PolicyKind
+    # Both null for decisions from a file.
+    grid_id: str | None
+    arm: int | None
+    result: BlobRef
+    inputs: BlobRef
+    # What later verdicts count, apart so that they need not read the whole result.
+    trial: BlobRef
+    request_hash: str
+    release: str
+
+
+def issuing(fact: VerdictIssued, blobs: tuple[Blob, ...]) -> Draft:
+    """On its grid's stream, or else on one of its own."""
+    stream = grid_stream(fact.grid_id) if fact.grid_id else f"verdict-{fact.verdict_id}"
+    event_id = derive_id(fact.verdict_id, fact.TYPE)
+    return Draft(stream, fact, event_id, correlation_id=fact.grid_id or fact.verdict_id, blobs=blobs)

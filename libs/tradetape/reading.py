@@ -1,0 +1,144 @@
+"""All that a run can read, rendered from the data that it has pinned and masked where it is blind.
+
+The gateway serves and records these briefs. A backtest renders the same ones to answer its baseline, and to learn
+whether an earlier run had the same inputs. The instant and the log position come from the run, never from an agent.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import TypeVar
+
+from msgspec.structs import asdict, replace
+
+from tradetape.checks import data as checks
+from tradetape.errors import BadInput
+from tradetape.events.calls import ToolCall
+from tradetape.events.data import Need
+from tradetape.events.instrument import Instrument
+from tradetape.events.market import Bar, Profile
+from tradetape.events.runs import RunFlagged, RunStarted
+from tradetape.market.markets import market_of, resolve
+from tradetape.market.snapshots import snapshot_of
+from tradetape.store import Log, market
+from tradetape.strategies import lookups
+from tradetape.strategies.blinding import Mask, relative_days
+from tradetape.strategies.briefs import Snapshot, portfolio, render
+from tradetape.strategies.graph import PROBE, AgentBlock, Strategy, sources
+from tradetape.strategies.holdings import Portfolio, holdings_brief
+from tradetape.strategies.identity import MASKED_CLOSE, MASKED_SYMBOL, Identity, Subject
+from tradetape.strategies.needs import needs, needs_of
+from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.trading.step import STARTING_CASH
+
+B = TypeVar("B", bound=Brief)
+
+_IDENTITY = BriefBlock(brief="identity")
+_ALL_CASH = Portfolio(cash=STARTING_CASH)
+
+
+def needs_for(strategy: Strategy, instruments: Iterable[Instrument]) -> tuple[Need, ...]:
+    """What ingest must supply before a run may pin its data."""
+    every = (need for each in instruments for need in needs(strategy, each.symbol, market_of(each).benchmark))
+    return tuple(dict.fromkeys(every))
+
+
+@dataclass(frozen=True)
+class Reader:
+    log: Log
+    strategy: Strategy
+    instruments: tuple[Instrument, ...]
+    day: date
+    start: RunStarted
+    # Null is an account that holds only the starting cash.
+    holdings: Portfolio | None = None
+
+    async def identity(self) -> Identity:
+        known = await self._snapshots(_IDENTITY)
+        subjects = [self._subject(each) for each in known]
+        if self.strategy.is_portfolio:
+            present = tuple(filter(None, subjects))
+            subject = present[0] if len(present) == len(subjects) else None
+            return Identity(subject=subject, subjects=present, **asdict(portfolio.identity(known)))
+        (snapshot,), (subject,) = known, subjects
+        brief = render(_IDENTITY, Mask(subject).over(snapshot) if subject and self.strategy.blind else snapshot)
+        return self._dated(Identity(subject=subject, **asdict(brief)))
+
+    async def brief(self, block: str, query: BriefBlock) -> tuple[Brief, list[RunFlagged]]:
+        if query.brief == "holdings":
+            first, as_of = self.instruments[0], self.start.as_of
+            return holdings_brief(
+                self.holdings or _ALL_CASH, first.currency, as_of, market_of(first).tz, query.days
+            ), []
+        visible = [await self._visible(each) for each in await self._snapshots(query)]
+        briefs = [render(query, each) for each in visible]
+        readers = [name for name, each in self.strategy.blocks.items() if block in sources(each) and name != PROBE]
+        agent = readers[0] if readers and any(each.name == readers[0] for each in self.strategy.agents()) else None
+        flags = [checks.flags(query, *pair, agent) for pair in zip(visible, briefs, strict=True)]
+        if self.strategy.is_portfolio:
+            symbols = [each.symbol for each in self.instruments]
+            return portfolio.gathered(symbols, briefs), portfolio.flags(symbols, flags)
+        return self._dated(briefs[0]), flags[0]
+
+    async def look_up(self, agent: str, tool: ToolCall) -> tuple[Brief, list[RunFlagged]]:
+        asker, flags = self.strategy.blocks.get(agent), []
+        try:
+            lookup = lookups.parse(tool, asker.tools if isinstance(asker, AgentBlock) else ())
+            if (permitted := self._permitted(lookup)) is None:
+                message = f"{agent} asked a tool about {lookup.symbol!r}, which is not the run's instrument."
+                flags.append(RunFlagged(code="wrong_company", message=message, agent=agent))
+                raise lookups.BadCall("That symbol is not the instrument that you were given, and has no data here.")
+            instrument, real, shown = permitted
+            (known,) = await self._load([instrument], [lookup.need(real)])
+            brief = lookup.answer(await self._visible(known), shown)
+        except lookups.BadCall as error:
+            brief = Brief(title="Refused", state="unavailable", text=str(error))
+        return self._dated(brief), flags
+
+    def _permitted(self, lookup: lookups.Lookup) -> tuple[Instrument, str, str] | None:
+        """The symbol that a tool call means, as it is stored and as the agent knows it, if the run may read it."""
+        if not lookup.symbol and len(self.instruments) > 1:
+            raise lookups.BadCall("The portfolio has several instruments; give the symbol.")
+        try:
+            asked = resolve(lookup.symbol.lstrip("$")).symbol if lookup.symbol else None
+        except BadInput:
+            return None
+        for instrument in self.instruments:
+            shown = MASKED_SYMBOL if self.strategy.blind else instrument.symbol
+            if asked in (None, shown, shown.partition(".")[0]):
+                return instrument, instrument.symbol, shown
+        # Real prices of the benchmark would give a blind run's date away.
+        benchmark = market_of(first := self.instruments[0]).benchmark
+        is_benchmark = asked == benchmark and isinstance(lookup, lookups.PriceHistory) and not self.strategy.blind
+        return (first, benchmark, benchmark) if is_benchmark else None
+
+    async def _snapshots(self, query: BriefBlock) -> list[Snapshot]:
+        every = (need for each in self.instruments for need in needs_of(query, each.symbol, market_of(each).benchmark))
+        return await self._load(self.instruments, dict.fromkeys(every))
+
+    async def _load(self, instruments: Iterable[Instrument], wanted: Iterable[Need]) -> list[Snapshot]:
+        data = await market.needed(self.log, wanted, self.start.as_of, position=self.start.data_position)
+        return [snapshot_of(each, self.start.as_of, data, self.start.supplies) for each in instruments]
+
+    async def _visible(self, known: Snapshot) -> Snapshot:
+        if not self.strategy.blind:
+            return known
+        if (subject := self._subject((await self._snapshots(_IDENTITY))[0])) is None:
+            raise BadInput("no_data", f"{known.instrument.symbol} has no price, and so nothing to mask prices by.")
+        return Mask(subject).over(known)
+
+    def _subject(self, known: Snapshot) -> Subject | None:
+        if not (bars := known.of(Bar)):
+            return None
+        names, close = [profile.name for profile in known.of(Profile) if profile.name], bars[-1].close
+        return Subject(
+            symbol=known.instrument.symbol,
+            name=names[-1] if names else None,
+            tick=known.instrument.tick,
+            close=MASKED_CLOSE if self.strategy.blind else close,
+            scale=MASKED_CLOSE / close if self.strategy.blind else Decimal(1),
+        )
+
+    def _dated(self, brief: B) -> B:
+        return replace(brief, text=relative_days(brief.text, self.day)) if self.strategy.blind else brief

@@ -1,0 +1,114 @@
+"""Grids and verdicts, as the services read them. They are few, so they are folded from the record and have no table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tradetape.errors import NotFound
+from tradetape.evaluation.plans import GridPlan
+from tradetape.events import Recorded, derive_id
+from tradetape.events.grids import CellEnded, CellOpened, GridRequested, GridResumed, grid_stream
+from tradetape.events.verdicts import VerdictIssued
+from tradetape.store.log import Log
+from tradetape.views.cells import Cells
+from tradetape.views.grids import MILESTONES, GridView, evolve, fold
+
+
+@dataclass
+class Grid:
+    """A grid with every cell. `apply` brings it up to date in place."""
+
+    request: GridRequested
+    plan: GridPlan
+    view: GridView
+    cells: Cells
+    # Of its stream.
+    version: int = 1
+    # The position of each resumption.
+    resumed: list[int] = field(default_factory=list)
+
+    @property
+    def grid_id(self) -> str:
+        return self.request.grid_id
+
+    def apply(self, recorded: Recorded) -> None:
+        self.view, self.version = evolve(self.view, recorded) or self.view, recorded.stream_version
+        self.cells.apply(recorded.decode())
+        if recorded.type == GridResumed.TYPE:
+            self.resumed.append(recorded.position)
+
+
+async def load(log: Log, grid_id: str) -> Grid:
+    return await of(log, await history(log, grid_id))
+
+
+async def history(log: Log, grid_id: str) -> list[Recorded]:
+    if not (events := await log.stream(grid_stream(grid_id)) if grid_id.isalnum() else []):
+        raise _unknown(grid_id)
+    return events
+
+
+async def of(log: Log, events: Sequence[Recorded]) -> Grid:
+    request = events[0].decode_as(GridRequested)
+    plan = await log.load(request.plan, GridPlan)
+    grid = Grid(request, plan, _folded(events[:1]), Cells(plan))
+    for recorded in events[1:]:
+        grid.apply(recorded)
+    return grid
+
+
+async def view(log: Log, grid_id: str) -> GridView:
+    """Costs the same however many cells the grid has."""
+    if not (found := await views(log, grid_id) if grid_id.isalnum() else []):
+        raise _unknown(grid_id)
+    return found[0]
+
+
+async def views(log: Log, grid_id: str | None = None) -> list[GridView]:
+    """Of one grid or of all, newest first."""
+    head = await log.head()
+    by_grid: dict[str, list[Recorded]] = {}
+    async for page in log.pages(through=head, types=MILESTONES, correlation_id=grid_id):
+        for recorded in page:
+            if recorded.type == GridRequested.TYPE or recorded.stream in by_grid:
+                by_grid.setdefault(recorded.stream, []).append(recorded)
+    latest = await log.sql.fetch(
+        """
+        select last.position from unnest($1::text[]) wanted (stream), lateral (
+            select position from events where stream = wanted.stream and type = any($2) and position <= $3
+            order by stream_version desc limit 1
+        ) last
+        """,
+        list(by_grid),
+        [CellOpened.TYPE, CellEnded.TYPE],
+        head,
+    )
+    for (position,) in latest:
+        (recorded,) = await log.read(position - 1, limit=1)
+        by_grid[recorded.stream].append(recorded)
+    return [_folded(sorted(events, key=lambda each: each.position)) for events in reversed(by_grid.values())]
+
+
+async def requests(log: Log) -> list[GridRequested]:
+    return [each.decode_as(GridRequested) async for page in log.pages(types=[GridRequested]) for each in page]
+
+
+async def verdicts(log: Log) -> list[VerdictIssued]:
+    """Oldest first."""
+    return [each.decode_as(VerdictIssued) async for page in log.pages(types=[VerdictIssued]) for each in page]
+
+
+async def verdict(log: Log, verdict_id: str) -> VerdictIssued:
+    if found := await log.find(derive_id(verdict_id, VerdictIssued.TYPE), VerdictIssued):
+        return found
+    message = f"There is no verdict {verdict_id!r}; `tradetape verdicts list` shows the ids."
+    raise NotFound("unknown_verdict", message)
+
+
+def _folded(events: Sequence[Recorded]) -> GridView:
+    if (found := fold(events)) is None:
+        raise ValueError("a grid's stream must open with its request")
+    return found
+
+
+def _unknown(grid_id: str) -> NotFound:
+    return NotFound("unknown_grid", f"There is no grid {grid_id!r}; `tradetape grids list` shows the ids.")

@@ -1,0 +1,83 @@
+"""Reading a portfolio's decision. Every instrument needs its own answer: one that is left out is not a Hold."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from tradetape.events.calls import Reply
+from tradetape.events.values import RATINGS, Decision
+from tradetape.strategies.answers import Unreadable, json_fields, read_rating, read_report, read_thesis, shown
+
+MAX_REASON_CHARS = 500
+# Weights that are each rounded can pass the whole by a little.
+MAX_TOTAL = Decimal("1.005")
+_STEP = Decimal("1e-6")
+
+
+def schema(symbols: Sequence[str]) -> dict[str, Any]:
+    """Part of every recorded request's hash, so it never changes."""
+    position = {
+        "symbol": {"type": "string", "enum": list(symbols)},
+        "reason": {"type": "string"},
+        "rating": {"type": "string", "enum": list(RATINGS)},
+        "weight": {"type": ["number", "null"]},
+    }
+    strict = {"type": "object", "additionalProperties": False}
+    positions = {"type": "array", "items": strict | {"properties": position, "required": list(position)}}
+    whole = {"thesis": {"type": "string"}, "positions": positions}
+    return strict | {"properties": whole, "required": list(whole)}
+
+
+def read_allocation(reply: Reply, symbols: Sequence[str]) -> tuple[str, dict[str, Decision]]:
+    """The thesis, and a decision for each symbol in the order given."""
+    fields = json_fields(read_report(reply), "positions")
+    if fields is None or not isinstance(positions := fields["positions"], list):
+        cause = "it was cut off at the output limit" if reply.truncated else 'it is not JSON with a list "positions"'
+        raise Unreadable(cause)
+    thesis, found = read_thesis(fields.get("thesis")), dict[str, Decision]()
+    for position in positions:
+        given = {str(key).lower(): value for key, value in position.items()} if isinstance(position, dict) else {}
+        symbol = str(given.get("symbol")).strip().upper()
+        if symbol not in symbols:
+            raise Unreadable(f"the symbol {shown(given.get('symbol'))} is not one of those that you were given")
+        decision = _decision(symbol, given, thesis)
+        if found.setdefault(symbol, decision) != decision:
+            raise Unreadable(f"it gives {symbol} more than one position")
+    if missing := [symbol for symbol in symbols if symbol not in found]:
+        raise Unreadable(f"it gives no position for {', '.join(missing)}")
+    if (total := sum(decision.weight or 0 for decision in found.values())) > MAX_TOTAL:
+        raise Unreadable(f"its weights come to {total:.3f}, and may come to 1 at most")
+    return thesis, {symbol: found[symbol] for symbol in symbols}
+
+
+def describe(thesis: str, decisions: Mapping[str, Decision]) -> str:
+    """The answer as people read it."""
+    lines = [
+        f"- {symbol}: {each.rating}{'' if each.weight is None else f', target {each.weight:.1%}'}. {each.thesis}"
+        for symbol, each in decisions.items()
+    ]
+    return "\n".join([thesis, "", *lines])
+
+
+def _decision(symbol: str, given: Mapping[str, object], thesis: str) -> Decision:
+    rating, weight = read_rating(given.get("rating")), _weight(symbol, given.get("weight"))
+    if weight is None and rating == "Sell":
+        weight = Decimal(0)
+    if weight is None and rating != "Hold":
+        raise Unreadable(f"it rates {symbol} {rating} and gives it no weight")
+    reason = given.get("reason")
+    reason = read_thesis(reason) if isinstance(reason, str) and reason.strip() else thesis
+    return Decision(rating=rating, thesis=" ".join(reason.split())[:MAX_REASON_CHARS], weight=weight)
+
+
+def _weight(symbol: str, value: object) -> Decimal | None:
+    if value is None:
+        return None
+    text = str(value).strip()
+    try:
+        weight = Decimal(text.removesuffix("%")).scaleb(-2 * text.endswith("%"))
+        if 0 <= weight <= 1:
+            return Decimal(f"{abs(weight).quantize(_STEP).normalize():f}")
+    except ArithmeticError:
+        pass
+    raise Unreadable(f"the weight {shown(value)} of {symbol} is not a fraction from 0 to 1")

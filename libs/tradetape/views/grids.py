@@ -1,0 +1,160 @@
+"""A grid, folded from its stream. Each event about a cell carries the totals, so only the last of those matters."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+from decimal import Decimal
+from functools import reduce
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tradetape.events import Recorded
+from tradetape.events.accounts import PolicyKind
+from tradetape.events.grids import (
+    Benchmark,
+    CellEnded,
+    CellOpened,
+    Every,
+    GridCancelled,
+    GridFailed,
+    GridFinished,
+    GridPaused,
+    GridRequested,
+    GridResumed,
+    PausedBy,
+    Progress,
+)
+from tradetape.events.values import Failure
+from tradetape.events.verdicts import VerdictIssued
+from tradetape.views.runs import OPEN, Status
+
+# All but the events about cells, and so only a few for each grid.
+MILESTONES = (GridRequested, GridPaused, GridResumed, GridCancelled, GridFinished, GridFailed, VerdictIssued)
+
+
+class VerdictView(Struct, frozen=True, kw_only=True):
+    """A verdict's headline. Returns are fractions, net of fees and slippage."""
+
+    verdict_id: str
+    issued_at: datetime
+    label: str
+    code: str
+    message: str
+    total_return: float
+    max_drawdown: float
+    policy: PolicyKind
+    grid_id: str | None
+    arm: int | None
+
+    @classmethod
+    def of(cls, fact: VerdictIssued) -> "VerdictView":
+        return cls(**{name: getattr(fact, name) for name in cls.__struct_fields__})
+
+
+class ArmView(Struct, frozen=True, kw_only=True):
+    # From 1.
+    arm: int
+    label: str
+    model: str
+    deep_model: str
+    variants: tuple[str, ...]
+    # The one issued when the grid last finished. Scoring again does not replace it.
+    verdict: VerdictView | None = None
+
+
+class GridView(Struct, frozen=True, kw_only=True):
+    grid_id: str
+    # Of its request, and of its latest event.
+    position: int
+    last_position: int
+    status: Status
+    strategy: str
+    symbols: tuple[str, ...]
+    fixture: bool
+    first: date
+    last: date
+    every: Every
+    dates: int
+    repeats: int
+    arms: tuple[ArmView, ...]
+    benchmark: Benchmark | None
+    progress: Progress
+    budget_usd: Decimal | None
+    requested_at: datetime
+    ended_at: datetime | None = None
+    # Oldest first.
+    verdicts: tuple[VerdictView, ...] = ()
+    paused_by: PausedBy | None = None
+    suggested_usd: Decimal | None = None
+    # Why it is paused or has failed, with the remedy.
+    error: Failure | None = None
+
+    @property
+    def settled(self) -> bool:
+        """Whether there is nothing more to wait for."""
+        return self.status not in OPEN
+
+
+def fold(events: Iterable[Recorded]) -> GridView | None:
+    start: GridView | None = None
+    return reduce(evolve, events, start)
+
+
+def evolve(view: GridView | None, recorded: Recorded) -> GridView | None:
+    fact = recorded.decode()
+    if isinstance(fact, GridRequested):
+        return _requested(fact, recorded)
+    if view is None:
+        return None
+    view, at = replace(view, last_position=recorded.position), recorded.recorded_at
+    match fact:
+        case CellOpened() | CellEnded():
+            return replace(view, status="running" if view.status == "queued" else view.status, progress=fact.progress)
+        case GridPaused():
+            return replace(
+                view, status="paused", paused_by=fact.by, suggested_usd=fact.suggested_usd, error=fact.failure
+            )
+        case GridResumed():
+            view = replace(_unpaused(view), budget_usd=fact.budget_usd, progress=fact.progress)
+            return replace(view, status="running", ended_at=None)
+        case VerdictIssued():
+            return replace(view, verdicts=(*view.verdicts, VerdictView.of(fact)))
+        case GridFinished():
+            latest = {verdict.arm: verdict for verdict in view.verdicts}
+            arms = tuple(replace(arm, verdict=latest.get(arm.arm)) for arm in view.arms)
+            return replace(view, status="finished", arms=arms, ended_at=at)
+        case GridCancelled():
+            return replace(_unpaused(view), status="cancelled", ended_at=at)
+        case GridFailed():
+            return replace(view, status="failed", error=fact.failure, ended_at=at)
+        case _:
+            return view
+
+
+def _unpaused(view: GridView) -> GridView:
+    return replace(view, paused_by=None, suggested_usd=None, error=None)
+
+
+def _requested(fact: GridRequested, recorded: Recorded) -> GridView:
+    return GridView(
+        grid_id=fact.grid_id,
+        position=recorded.position,
+        last_position=recorded.position,
+        status="queued",
+        strategy=fact.strategy,
+        symbols=fact.symbols,
+        fixture=fact.fixture,
+        first=fact.first,
+        last=fact.last,
+        every=fact.every,
+        dates=fact.dates,
+        repeats=fact.repeats,
+        arms=tuple(
+            ArmView(arm=number, label=arm.label, model=arm.model, deep_model=arm.deep_model, variants=arm.variants)
+            for number, arm in enumerate(fact.arms, start=1)
+        ),
+        benchmark=fact.benchmark,
+        progress=Progress(cells=fact.cells),
+        budget_usd=fact.budget_usd,
+        requested_at=recorded.recorded_at,
+    )

@@ -1,0 +1,170 @@
+"""Commands and answers about grids, and what a run or a grid should cost."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+
+from tradetape.evaluation.inputs import Options
+from tradetape.evaluation.plans import Power
+from tradetape.events.accounts import PolicyKind
+from tradetape.events.data import FileOptions
+from tradetape.events.grids import Benchmark, Every
+from tradetape.events.market import Kind
+from tradetape.strategies.variants import Language, Variant
+from tradetape.wire.models import Word, require_budget
+from tradetape.wire.runs import MAX_REPEATS, Analysts, ModelCommand, Variants
+
+MAX_GRID_SYMBOLS = 1_000
+MAX_ARMS = 24
+MAX_CELLS = 20_000
+MAX_FILE_BYTES = 8 * 1024**2
+# The variant that changes nothing, for a grid that sets a strategy beside its variants.
+NO_VARIANT = "none"
+
+
+class _Command(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Upload(_Command, frozen=True, kw_only=True):
+    """A table as the user saved it. In JSON its content is base64."""
+
+    name: Word
+    content: Annotated[bytes, Meta(max_length=MAX_FILE_BYTES)]
+    options: FileOptions = FileOptions()
+
+
+class Scoring(_Command, frozen=True, kw_only=True):
+    """The terms of a verdict. What is null keeps its default or, when scoring again, its earlier value."""
+
+    policy: PolicyKind | None = None
+    # The whole cost of each side, unless there is also slippage.
+    cost_bps: Decimal | None = None
+    slippage_bps: Decimal | None = None
+    shorts: bool | None = None
+    # The largest share of a bar's volume that one fill may take.
+    volume_cap: Decimal | None = None
+    cash: Decimal | None = None
+    end: date | None = None
+    # The last day that the decider was trained on.
+    cutoff: date | None = None
+    # Made outside the record.
+    trials: int | None = None
+    placebos: int | None = None
+    seed: int | None = None
+
+    def over(self, options: Options) -> Options:
+        names = {"cost_bps": "fee_bps", "volume_cap": "max_volume_fraction", "trials": "extra_trials"}
+        given = {names.get(name, name): getattr(self, name) for name in self.__struct_fields__ if name != "cutoff"}
+        changed = replace(options, **{name: value for name, value in given.items() if value is not None})
+        changed.check()
+        return changed
+
+
+class GridCommand(ModelCommand, frozen=True, kw_only=True):
+    """Symbols by dates by models by variants by repeats. `budget_usd` is for the whole grid.
+
+    Give `symbols` or a dated `universe`. A `benchmark` has defaults for the symbols, dates and strategy.
+    """
+
+    symbols: Annotated[tuple[Word, ...], Meta(max_length=MAX_GRID_SYMBOLS)] = ()
+    universe: Upload | None = None
+    first: Word | None = field(default=None, name="from")
+    # Default: the last session that has closed.
+    last: Word | None = field(default=None, name="to")
+    # Default: week.
+    every: Every | None = None
+    # Default: committee.
+    strategy: Word | None = None
+    strategy_toml: Annotated[str, Meta(max_length=500_000)] | None = None
+    analysts: Analysts | None = None
+    rounds: int | None = None
+    # Each is an arm, and so is `model`.
+    models: Annotated[tuple[Word, ...], Meta(max_length=MAX_ARMS)] = ()
+    # Each is an arm for every model: a variant, "none", or a list of variants that apply together.
+    variants: Annotated[tuple[Word | Variant | Variants, ...], Meta(max_length=MAX_ARMS)] = ()
+    language: Language | None = None
+    # Default: 1, or a benchmark's own.
+    repeat: Annotated[int, Meta(ge=1, le=MAX_REPEATS)] | None = None
+    scoring: Scoring = Scoring()
+    benchmark: Benchmark | None = None
+
+
+class GridResumeCommand(_Command, frozen=True, kw_only=True):
+    """`budget_usd` is the new total, with what is already spent. `retry` runs the failed cells again."""
+
+    budget_usd: Decimal | None = None
+    retry: bool = False
+
+    def __post_init__(self) -> None:
+        require_budget(self.budget_usd)
+
+
+class ScoreCommand(_Command, frozen=True, kw_only=True):
+    """Decisions made by any tool: a table of symbol, date, and rating or weight."""
+
+    file: Upload
+    universe: Upload | None = None
+    label: Word | None = None
+    scoring: Scoring = Scoring()
+
+
+class Estimate(Struct, frozen=True, kw_only=True):
+    """What some runs should cost at this hour's prices. The cost is null where a model has no price."""
+
+    runs: int
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: Decimal | None
+    # "history" is the mean of recent runs of the same strategy and models, and "typical" is from the prompts' sizes.
+    basis: Literal["history", "typical", "free"]
+    message: str
+
+
+class ArmPreview(Struct, frozen=True, kw_only=True):
+    label: str
+    cells: int
+    # Finished in earlier grids. Each is free if its inputs prove to be the same, and the estimate leaves it out.
+    reusable: int
+    estimate: Estimate
+    # The latest training cutoff of its models, or null if any is unknown; and how many dates come after it.
+    cutoff: date | None
+    clean_dates: int
+
+
+class KindCoverage(Struct, frozen=True, kw_only=True):
+    """Of the pairs of a symbol and a date, how many have this kind of data stored."""
+
+    kind: Kind
+    covered: int
+    wanted: int
+
+
+class Caveat(Struct, frozen=True, kw_only=True):
+    code: str
+    message: str
+
+
+class Preview(Struct, frozen=True, kw_only=True):
+    """What a grid would be. Nothing is spent on it, though missing prices are fetched."""
+
+    strategy: str
+    symbols: tuple[str, ...]
+    fixture: bool
+    first: date
+    last: date
+    dates: int
+    repeats: int
+    cells: int
+    arms: tuple[ArmPreview, ...]
+    coverage: tuple[KindCoverage, ...]
+    estimate: Estimate
+    budget_usd: Decimal | None
+    # The trials that its verdicts will count, its own arms included.
+    trials: int
+    power: Power
+    warnings: tuple[Caveat, ...]

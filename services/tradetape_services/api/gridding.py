@@ -1,0 +1,292 @@
+"""From a command to a planned grid. All that can be wrong with it is found here, before any model call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+
+from msgspec.structs import replace
+
+import tradetape
+from tradetape.backtests import estimating, files, history, issuing
+from tradetape.backtests.estimating import RunCost
+from tradetape.errors import BadInput, TooLarge
+from tradetape.evaluation import stockbench
+from tradetape.evaluation.inputs import Options
+from tradetape.evaluation.plans import GridPlan, Member, Moment, PlannedArm, PlannedCell, decision_sessions
+from tradetape.evaluation.study import MAX_STEPS
+from tradetape.events import Blob, Draft
+from tradetape.events.calls import BudgetSet
+from tradetape.events.envelope import fingerprint
+from tradetape.events.grids import Arm, Every, GridRequested, on_grid
+from tradetape.events.runs import ModelChoice
+from tradetape.market.calendars import calendar_of
+from tradetape.market.markets import Market, parse_day, resolve
+from tradetape.models.providers import RULES
+from tradetape.runtime import Service
+from tradetape.store import budgets
+from tradetape.strategies.graph import PROBE, Strategy
+from tradetape.strategies.variants import Variant
+from tradetape.wire.grids import MAX_ARMS, MAX_CELLS, MAX_GRID_SYMBOLS, NO_VARIANT, GridCommand
+from tradetape.wire.runs import MAX_SYMBOLS, RunCommand
+from tradetape_services.api import covering, planning
+from tradetape_services.api.covering import Covered
+
+BEFORE_THE_OPEN = timedelta(minutes=1)
+BENCHMARK_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An arm, before it is stored."""
+
+    strategy: Strategy
+    variants: tuple[str, ...]
+    models: dict[str, ModelChoice]
+    command: RunCommand
+
+    @property
+    def key(self) -> str:
+        return fingerprint((Blob.of(self.strategy).ref, self.models))
+
+    @property
+    def is_free(self) -> bool:
+        return all(each.model == RULES for each in self.models.values())
+
+
+@dataclass(frozen=True)
+class Planned:
+    # With a benchmark's terms and the defaults filled in.
+    command: GridCommand
+    home: Market
+    strategy: Strategy
+    choices: list[Choice]
+    arms: tuple[Arm, ...]
+    costs: list[RunCost]
+    covered: Covered
+    plan: GridPlan
+
+    @property
+    def repeats(self) -> int:
+        return max(cell.repeat for cell in self.plan.cells)
+
+
+async def plan(service: Service, given: GridCommand) -> Planned:
+    command = _with_defaults(given)
+    strategy, _ = planning.graph_of(_run_command(command, ("-",), None, ()))
+    members = await _members(command)
+    home = history.one_market([each.instrument for each in members])
+    moments, last = _moments(command, home, strategy)
+    members = [each for each in members if any(each.on(moment.day) for moment in moments)]
+    if not members:
+        raise BadInput("empty_universe", "The universe has no member on any of these dates; check its dates.")
+    choices = await _choices(service, command, tuple(each.instrument.symbol for each in members[:MAX_SYMBOLS]))
+    options = _options(command, strategy, last)
+    # The rules answer alike every time, so a benchmark does not repeat them.
+    repeats = [command.repeat or (BENCHMARK_REPEATS if command.benchmark and not c.is_free else 1) for c in choices]
+    _require_size(strategy, home, members, moments, repeats, options)
+    covered = await covering.cover(service.store, command, home, members, moments)
+    width = max(map(len, covered.present)) if strategy.is_portfolio else 1
+    costs = [await estimating.run_cost(service.store, each.strategy, each.models, width) for each in choices]
+    cells = (
+        PlannedCell(moment, group, arm, repeat)
+        for moment, present in enumerate(covered.present)
+        for group in ([present] if strategy.is_portfolio else [(each,) for each in present])
+        for arm, count in enumerate(repeats)
+        for repeat in range(1, count + 1)
+    )
+    grid = GridPlan(
+        members=covered.members,
+        moments=covered.moments,
+        arms=tuple(
+            PlannedArm(
+                models=each.models,
+                reads_holdings=bool(each.strategy.holdings_days),
+                cell_usd=cost.usd,
+                call_usd=cost.call_usd,
+            )
+            for each, cost in zip(choices, costs, strict=True)
+        ),
+        cells=tuple(cells),
+        options=options,
+        cutoff=command.scoring.cutoff,
+        caveats=covered.caveats,
+    )
+    return Planned(command, home, strategy, choices, tuple(map(_arm, choices)), costs, covered, grid)
+
+
+def drafts(planned: Planned, grid_id: str, given: GridCommand, request_hash: str) -> list[Draft]:
+    grid, command = planned.plan, planned.command
+    plan_blob, graph, command_blob = Blob.of(grid), Blob.of(planned.strategy), Blob.of(given)
+    request = GridRequested(
+        grid_id=grid_id,
+        strategy=planned.strategy.name,
+        symbols=tuple(each.instrument.symbol for each in grid.members),
+        fixture=planned.home.fixture,
+        first=grid.moments[0].day,
+        last=grid.moments[-1].day,
+        every=command.every or "week",
+        dates=len(grid.moments),
+        arms=planned.arms,
+        repeats=planned.repeats,
+        cells=len(grid.cells),
+        budget_usd=command.budget_usd,
+        benchmark=command.benchmark,
+        plan=plan_blob.ref,
+        graph=graph.ref,
+        command=command_blob.ref,
+        request_hash=request_hash,
+        release=tradetape.__version__,
+    )
+    of_arms = (Blob.of(part) for each in planned.choices for part in (each.strategy, each.command))
+    found = [on_grid(grid_id, request, blobs=(plan_blob, graph, command_blob, *of_arms))]
+    if command.budget_usd is not None:
+        found.append(
+            Draft(budgets.STREAM, BudgetSet(scope=budgets.grid_scope(grid_id), usd=command.budget_usd, tokens=None))
+        )
+    return found
+
+
+def _with_defaults(command: GridCommand) -> GridCommand:
+    if command.benchmark is None:
+        return replace(command, strategy=command.strategy or "committee")
+    paper = stockbench.protocol()
+    if command.universe:
+        raise BadInput("bad_usage", "The benchmark's baseline holds a fixed list; give symbols, not a universe.")
+    return replace(
+        command,
+        symbols=command.symbols or paper.symbols,
+        first=command.first or str(paper.first),
+        last=command.last or str(paper.last),
+        every=command.every or "day",
+        strategy=command.strategy or "allocator",
+    )
+
+
+async def _members(command: GridCommand) -> list[Member]:
+    if bool(command.symbols) == bool(command.universe):
+        raise BadInput("bad_usage", "A grid needs --symbols, such as AAPL,MSFT, or a dated --universe, and not both.")
+    if (universe := command.universe) is not None:
+        return await issuing.computed(lambda: files.read_universe(universe))
+    instruments = sorted({resolve(symbol) for symbol in command.symbols}, key=lambda each: each.symbol)
+    return [Member(instrument=each) for each in instruments]
+
+
+def _moments(command: GridCommand, home: Market, strategy: Strategy) -> tuple[list[Moment], date]:
+    """The instants of decision, and the last day that was asked for."""
+    if command.first is None:
+        raise BadInput("bad_usage", "A grid needs a first date; give --from, written as 2025-03-03.")
+    now, calendar = datetime.now(UTC), calendar_of(home)
+    first, today = parse_day(command.first), home.day_of(now)
+    last = parse_day(command.last) if command.last else today
+    if max(first, last) > today:
+        raise BadInput("future_date", f"{max(first, last)} is in the future in {home.zone}; use {today} or earlier.")
+    if first > last:
+        raise BadInput("bad_date", f"--from {first} is after --to {last}; swap them.")
+    every: Every = command.every or "week"
+    sessions = calendar.closed_between(home.start_of(first), home.end_of(last + timedelta(days=40)))
+    at_open = strategy.options.backtest_at == "open"
+    moments = [
+        Moment(day=each.day, as_of=each.opens_at - BEFORE_THE_OPEN if at_open else home.end_of(each.day))
+        for each in decision_sessions(sessions, first, last, every)
+    ]
+    if command.benchmark and (within := [each for each in sessions if each.day <= last]):
+        # Its last mark is the last open, which a trade at that open cannot move.
+        moments = [each for each in moments if calendar.next_to_open(each.as_of).day < within[-1].day]
+    if not (moments := [each for each in moments if each.as_of < now]):
+        what = "session" if every == "day" else f"last session of a {every}"
+        raise BadInput("no_dates", f"From {first} to {last} there is no {what} to decide on; widen the dates.")
+    return moments, last
+
+
+async def _choices(service: Service, command: GridCommand, symbols: tuple[str, ...]) -> list[Choice]:
+    models: list[str | None] = [*dict.fromkeys(filter(None, (command.model, *command.models)))]
+    variants = [each if isinstance(each, tuple) else (each,) for each in command.variants] or [()]
+    if (count := max(len(models), 1) * len(variants)) > MAX_ARMS:
+        raise TooLarge("grid_too_large", f"Models times variants come to {count}; the limit is {MAX_ARMS}.")
+    choices: dict[str, Choice] = {}
+    for model in models or [None]:
+        for together in variants:
+            own = _run_command(command, symbols, model, together)
+            strategy, names = planning.graph_of(own)
+            priced = command.budget_usd is not None
+            chosen = await planning.models_for(service, strategy.agents(), own, must_be_priced=priced)
+            choice = Choice(strategy, names, chosen, own)
+            choices.setdefault(choice.key, choice)
+    if len({_label(each) for each in choices.values()}) < len(choices):
+        raise BadInput(
+            "bad_usage", "Two different variants have one name; rename one, so that results can be told apart."
+        )
+    return list(choices.values())
+
+
+def _run_command(
+    command: GridCommand, symbols: tuple[str, ...], model: str | None, variants: Sequence[str | Variant]
+) -> RunCommand:
+    return RunCommand(
+        symbols=symbols,
+        strategy=command.strategy or "",
+        strategy_toml=command.strategy_toml,
+        analysts=command.analysts,
+        rounds=command.rounds,
+        variants=tuple(each for each in variants if not isinstance(each, str) or each.strip().lower() != NO_VARIANT),
+        language=command.language,
+        model=model,
+        deep_model=command.deep_model,
+        roles=command.roles,
+    )
+
+
+def _options(command: GridCommand, strategy: Strategy, last: date) -> Options:
+    base = replace(stockbench.FREE, end=last) if command.benchmark else Options()
+    # Fixed now, and not read off the answers: a portfolio that holds everything as it is gives no weight.
+    return command.scoring.over(replace(base, policy="target" if strategy.is_portfolio else "rating"))
+
+
+def _require_size(
+    strategy: Strategy,
+    home: Market,
+    members: Sequence[Member],
+    moments: Sequence[Moment],
+    repeats: Sequence[int],
+    options: Options,
+) -> None:
+    if len(members) > MAX_GRID_SYMBOLS:
+        raise TooLarge("grid_too_large", f"The grid has {len(members):,} symbols; the limit is {MAX_GRID_SYMBOLS:,}.")
+    counts = [sum(each.on(moment.day) for each in members) for moment in moments]
+    planning.require_portfolio_size(strategy, max(counts))
+    if (cells := (len(moments) if strategy.is_portfolio else sum(counts)) * sum(repeats)) > MAX_CELLS:
+        message = f"The grid has {cells:,} cells; the limit is {MAX_CELLS:,}. Take fewer symbols, dates or repeats."
+        raise TooLarge("grid_too_large", message)
+    if options.end and options.end <= moments[0].day:
+        raise BadInput(
+            "bad_date", f"--end {options.end} leaves no decision to play; give a day after {moments[0].day}."
+        )
+    # Refused now, and not once it is paid for.
+    end = home.end_of(options.end) if options.end else moments[-1].as_of + history.TAIL
+    steps = len(members) * len(calendar_of(home).closed_between(moments[0].as_of, end)) * max(repeats)
+    if steps > MAX_STEPS:
+        message = f"Symbols, sessions and repeats come to {steps:,}, and a verdict takes {MAX_STEPS:,}; take fewer."
+        raise TooLarge("grid_too_large", message)
+
+
+def _tiers(choice: Choice) -> tuple[str, str]:
+    agents = [each for each in reversed(choice.strategy.agents()) if each.name != PROBE]
+    by_tier = {each.tier: choice.models[each.name].model for each in agents}
+    return by_tier.get("quick") or by_tier["deep"], by_tier.get("deep") or by_tier["quick"]
+
+
+def _label(choice: Choice) -> str:
+    return ", ".join([f"{choice.strategy.name} on {' and '.join(dict.fromkeys(_tiers(choice)))}", *choice.variants])
+
+
+def _arm(choice: Choice) -> Arm:
+    model, deep_model = _tiers(choice)
+    return Arm(
+        key=choice.key,
+        label=_label(choice),
+        model=model,
+        deep_model=deep_model,
+        variants=choice.variants,
+        graph=Blob.of(choice.strategy).ref,
+        command=Blob.of(choice.command).ref,
+    )

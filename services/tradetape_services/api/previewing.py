@@ -1,0 +1,170 @@
+"""What a planned grid would cover, cost and be able to detect, said before anything is spent."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from itertools import pairwise
+from statistics import median_low
+
+from tradetape.backtests import collecting, estimating, issuing, reusing
+from tradetape.evaluation import power
+from tradetape.evaluation.plans import Power
+from tradetape.evaluation.trials import Trial, counted
+from tradetape.events.market import Kind
+from tradetape.market.calendars import calendar_of
+from tradetape.models import config
+from tradetape.models.cutoffs import cutoff
+from tradetape.reading import needs_for
+from tradetape.store import Store, budgets, planning
+from tradetape.wire.grids import ArmPreview, Caveat, KindCoverage, Preview
+from tradetape_services.api.gridding import Planned
+
+_SHOWN: tuple[Kind, ...] = ("news", "fundamentals")
+
+
+async def preview(store: Store, planned: Planned) -> Preview:
+    plan = planned.plan
+    symbols = tuple(each.instrument.symbol for each in plan.members)
+    answered = await reusing.answered(store, {arm.key for arm in planned.arms}, symbols)
+    cells = Counter(cell.arm for cell in plan.cells)
+    reusable = Counter(cell.arm for cell in plan.cells if reusing.question(planned.arms, plan, cell) in answered)
+    parts = [(cost, cells[arm] - reusable[arm]) for arm, cost in enumerate(planned.costs)]
+    cutoffs = [_cutoff(planned, arm) for arm in range(len(plan.arms))]
+    arms = tuple(
+        ArmPreview(
+            label=arm.label,
+            cells=cells[number],
+            reusable=reusable[number],
+            estimate=estimating.estimate([parts[number]]),
+            cutoff=known,
+            clean_dates=sum(known is not None and moment.day > known for moment in plan.moments),
+        )
+        for number, (arm, known) in enumerate(zip(planned.arms, cutoffs, strict=True))
+    )
+    estimate, trials, coverage = (
+        estimating.estimate(parts),
+        await _trials(store, planned),
+        await _coverage(store, planned),
+    )
+    return Preview(
+        strategy=planned.strategy.name,
+        symbols=symbols,
+        fixture=planned.home.fixture,
+        first=plan.moments[0].day,
+        last=plan.moments[-1].day,
+        dates=len(plan.moments),
+        repeats=planned.repeats,
+        cells=len(plan.cells),
+        arms=arms,
+        coverage=coverage,
+        estimate=estimate,
+        budget_usd=planned.command.budget_usd,
+        trials=trials + plan.options.extra_trials,
+        power=await issuing.computed(lambda: _power(planned, max(arm.clean_dates for arm in arms), trials)),
+        warnings=(*_of_data(planned, arms, coverage), *_of_money(planned, estimate.cost_usd, await _left_today(store))),
+    )
+
+
+def _cutoff(planned: Planned, arm: int) -> date | None:
+    settings = config.load()
+    models = {model for each in planned.plan.arms[arm].models.values() for model in (each.model, *each.fallbacks)}
+    known = (cutoff(settings, model) for model in models)
+    return planned.plan.cutoff or collecting.latest(each.day if each else None for each in known)
+
+
+def _power(planned: Planned, clean_dates: int, trials: int) -> Power:
+    calendar, moments = calendar_of(planned.home), planned.plan.moments
+    gaps = [len(calendar.closed_between(a.as_of, b.as_of)) for a, b in pairwise(moments)]
+    symbols = median_low(map(len, planned.covered.present))
+    apart = max(median_low(gaps or [1]), 1)
+    return power.detectable(symbols, clean_dates, sessions_apart=apart, trials=trials, options=planned.plan.options)
+
+
+async def _trials(store: Store, planned: Planned) -> int:
+    plan, keys = planned.plan, {arm.key for arm in planned.arms}
+    first, last = (calendar_of(planned.home).next_to_open(plan.moments[end].as_of).day for end in (0, -1))
+    this = Trial(
+        key="",
+        label="",
+        policy=plan.options.policy or "rating",
+        shorts=plan.options.shorts,
+        symbols=tuple(each.instrument.symbol for each in plan.members),
+        first=first,
+        last=last,
+    )
+
+    def is_own(trial: Trial) -> bool:
+        same = (trial.policy, trial.shorts, trial.symbols, trial.first) == (
+            this.policy,
+            this.shorts,
+            this.symbols,
+            first,
+        )
+        return same and trial.key in keys and trial.last >= last
+
+    others = [each for each in await issuing.trials(store, keys) if not is_own(each)]
+    return len(counted(this, others)) - 1 + len(keys)
+
+
+async def _coverage(store: Store, planned: Planned) -> tuple[KindCoverage, ...]:
+    plan, covered = planned.plan, planned.covered
+    symbols = [each.instrument.symbol for each in plan.members]
+    pairs = [(symbols[n], moment.as_of) for moment, own in zip(plan.moments, covered.present, strict=True) for n in own]
+    needs = {
+        need.kind: need.days for c in planned.choices for need in needs_for(c.strategy, [plan.members[0].instrument])
+    }
+    found = [KindCoverage(kind="bars", covered=len(pairs), wanted=covered.wanted)]
+    for kind in (each for each in _SHOWN if each in needs):
+        window = timedelta(days=needs[kind])
+        known = await planning.known_at(store, symbols, kind, plan.moments[0].as_of - window, plan.moments[-1].as_of)
+        count = sum(
+            bisect_right(times := known.get(symbol, []), as_of) > bisect_right(times, as_of - window)
+            for symbol, as_of in pairs
+        )
+        found.append(KindCoverage(kind=kind, covered=count, wanted=len(pairs)))
+    return tuple(found)
+
+
+def _of_data(planned: Planned, arms: tuple[ArmPreview, ...], coverage: tuple[KindCoverage, ...]) -> Iterator[Caveat]:
+    yield from (Caveat(code=code, message=message) for code, message in planned.plan.caveats.items())
+    if planned.home.fixture:
+        yield Caveat(code="fixture", message="These are generated prices, which say nothing about skill.")
+    elif not planned.command.universe:
+        message = "A list chosen today favours the symbols that survived; a dated --universe avoids that."
+        yield Caveat(code="survivorship", message=message)
+    if lacking := [each.kind for each in coverage if not each.covered]:
+        message = (
+            f"No {' or '.join(lacking)} is stored. Unless a source can give some, agents are told that it is missing."
+        )
+        yield Caveat(code="missing_sources", message=message)
+    dates = len(planned.plan.moments)
+    for arm in arms:
+        if arm.cutoff is None:
+            message = (
+                f"The training cutoff of {arm.label} is unknown, so it cannot earn an edge; state it with --cutoff."
+            )
+            yield Caveat(code="cutoff_unknown", message=message)
+        elif arm.clean_dates < dates:
+            inside = f"{dates - arm.clean_dates:,} of {dates:,} dates are inside the training data of {arm.label}"
+            yield Caveat(
+                code="before_cutoff", message=f"{inside}, which runs to {arm.cutoff}; they cannot earn an edge."
+            )
+
+
+def _of_money(planned: Planned, cost_usd: Decimal | None, left_today: Decimal | None) -> Iterator[Caveat]:
+    budget = planned.command.budget_usd
+    if cost_usd and budget is not None and cost_usd > budget:
+        yield Caveat(
+            code="over_budget", message=f"The estimate is over the budget of ${budget}, at which it will pause."
+        )
+    if cost_usd and left_today is not None and min(cost_usd, cost_usd if budget is None else budget) > left_today:
+        message = f"Today's budget has ${left_today:.2f} left, at which it will pause; `tradetape budget` raises that."
+        yield Caveat(code="over_daily_budget", message=message)
+
+
+async def _left_today(store: Store) -> Decimal | None:
+    daily = (await budgets.caps(store))[budgets.EVERY_DAY].usd
+    spent = await budgets.spend(store, budgets.day_scope(datetime.now(UTC).date()))
+    return None if daily is None else max(daily - spent.charged_usd, Decimal(0))

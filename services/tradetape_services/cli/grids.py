@@ -1,0 +1,319 @@
+"""`tradetape grids`."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+from msgspec.structs import asdict
+
+from tradetape.client import Client
+from tradetape.errors import BadInput
+from tradetape.events.grids import Every
+from tradetape.views.grids import GridView, VerdictView
+from tradetape.views.runs import Status
+from tradetape.wire.grids import GridCommand, GridResumeCommand
+from tradetape_services.cli import options, results
+from tradetape_services.cli.connect import connect
+from tradetape_services.cli.options import LanguageOption, ModelOptions
+from tradetape_services.cli.output import Json, Limit, complain, dollars, say, show, show_json, show_table, wrapped
+from tradetape_services.cli.scoring import NO_READING, NO_TERMS, NO_WRITING, Reading, Terms, Writing
+from tradetape_services.cli.uploading import progress
+
+app = App(name="grids")
+
+Detach = Annotated[bool, Parameter(help="Print the grid's id and return, without waiting for the verdict.")]
+Yes = Annotated[bool, Parameter(name=["--yes", "-y"], help="Start without asking. Only a terminal is ever asked.")]
+DryRun = Annotated[bool, Parameter(help="Show the size, coverage, cost and power, and start nothing.")]
+First = Annotated[str | None, Parameter(name="--from", help="The first date, written as 2025-03-03.")]
+Last = Annotated[str | None, Parameter(name="--to", help="The last date.")]
+
+
+@Parameter(name="*", group="Models")
+@dataclass(frozen=True, kw_only=True)
+class GridModels(ModelOptions):
+    """
+    Args:
+        model: rules, or PROVIDER:NAME. Give several to set them side by side. Default: as for `run`.
+        deep_model: The model of the managers. Default: the same as --model.
+        fallback: A model to try when those before it have failed. Repeat it for more.
+        effort: How hard a reasoning model thinks.
+        max_output_tokens: The longest reply, reasoning included.
+        deadline: Seconds that one attempt may take. Default: 600.
+        role: ROLE.SETTING=VALUE for quick, deep or one agent, such as trader.model=openai:gpt-5. Repeat it for more.
+        budget: The most that the whole grid may cost, in US dollars. It pauses there, and can be resumed.
+    """
+
+    model: list[str] | None = None  # type: ignore[assignment]
+
+    def fields(self) -> dict[str, Any]:
+        return ModelOptions.fields(replace(self, model=None)) | {"models": options.listed(self.model)}
+
+
+NO_MODELS = GridModels()
+
+
+@app.command
+def start(
+    *,
+    symbols: list[str] | None = None,
+    first: First = None,
+    last: Last = None,
+    every: Every = "week",
+    strategy: str = "committee",
+    analysts: list[str] | None = None,
+    rounds: int | None = None,
+    variant: list[str] | None = None,
+    language: LanguageOption = None,
+    repeat: int = 1,
+    models: GridModels = NO_MODELS,
+    terms: Terms = NO_TERMS,
+    reading: Reading = NO_READING,
+    writing: Writing = NO_WRITING,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    detach: Detach = False,
+    json: Json = False,
+) -> int:
+    """Run a strategy over symbols and dates, and say whether its result is skill, luck or leak.
+
+    Args:
+        symbols: Such as AAPL,MSFT. A dated --universe can stand in for them.
+        every: Decide on each session, or on the last of each week or month.
+        strategy: committee (the default), single, allocator, or a .toml file.
+        analysts: Some of market,sentiment,news,fundamentals. Default: all.
+        rounds: Rounds of debate between bull and bear, from 1 to 5.
+        variant: Each is run and judged on its own: none, no-news, no-fundamentals, blind, a .toml file, or several
+            joined by +.
+        repeat: Ask each question so many times.
+    """
+    fields = {
+        "symbols": options.listed(symbols),
+        "universe": reading.members(),
+        "from": first,
+        "to": last,
+        "every": every,
+        **options.strategy_fields(strategy),
+        "analysts": None if analysts is None else options.listed(analysts),
+        "rounds": rounds,
+        "variants": [options.read_variants(each.split("+")) for each in options.listed(variant)],
+        "language": language,
+        "repeat": repeat,
+        "scoring": terms.scoring(),
+    }
+    command = options.checked(fields | models.fields(), GridCommand)
+    writing.check()
+    with connect() as api:
+        if (view := begin(api, command, dry_run=dry_run, yes=yes, json=json)) is None:
+            return int(not dry_run)
+        return conclude(api, view if detach else follow(api, view), writing, json=json)
+
+
+@app.command(name="list")
+def list_grids(*, status: Status | None = None, limit: Limit = None, json: Json = False) -> None:
+    """List grids, newest first."""
+    with connect() as api:
+        views = list(islice(api.grids(status=status), limit))
+    if json:
+        for view in views:
+            show_json(view)
+        return
+    rows = (
+        [
+            view.grid_id,
+            view.status,
+            view.strategy,
+            results.named(view.symbols, view.fixture),
+            view.first,
+            view.last,
+            f"{view.progress.finished + view.progress.failed}/{view.progress.cells}",
+            view.progress.failed,
+            dollars(view.progress.cost_usd),
+            ", ".join(arm.verdict.code for arm in view.arms if arm.verdict) or None,
+        ]
+        for view in views
+    )
+    header = ["Grid", "Status", "Strategy", "Symbols", "From", "To", "Cells", "Failed", "Cost", "Verdict"]
+    show_table(header, rows, "There are no grids yet; `tradetape grids start --help` shows how to start one.")
+
+
+@app.command(name="show")
+def show_grid(grid: str, *, cells: bool = False, writing: Writing = NO_WRITING, json: Json = False) -> None:
+    """Print a grid's progress, or the verdicts that it finished with.
+
+    Args:
+        cells: List every symbol and date instead, with its run.
+    """
+    writing.check()
+    with connect() as api:
+        if not cells:
+            view = api.grid(grid)
+            if (writing.html or writing.csv) and not view.verdicts:
+                raise BadInput(
+                    "no_verdict", f"Grid {grid} has no verdict yet; `tradetape grids score {grid}` issues one."
+                )
+            report(api, view, writing, json=json)
+            return
+        found = api.cells(grid)
+    if json:
+        for each in found:
+            show_json(each)
+        return
+    rows = (
+        [c.arm, c.repeat, c.symbol, c.date, c.status, c.rating or (c.error and c.error.code), c.weight, c.run_id]
+        for c in found
+    )
+    show_table(["Arm", "Repeat", "Symbol", "Date", "Status", "Answer", "Weight", "Run"], rows)
+
+
+@app.command
+def pause(grid: str, *, json: Json = False) -> None:
+    """Open no more cells. Those at work go on to their end."""
+    with connect() as api:
+        report(api, api.pause_grid(grid), NO_WRITING, json=json)
+
+
+@app.command
+def resume(
+    grid: str,
+    *,
+    budget: str | None = None,
+    retry: bool = False,
+    writing: Writing = NO_WRITING,
+    detach: Detach = False,
+    json: Json = False,
+) -> int:
+    """Continue a grid, or wait for one that is running.
+
+    Args:
+        budget: The new total for the grid in US dollars, with what is already spent.
+        retry: Run the failed cells again, also in a grid that has finished.
+    """
+    command = options.checked({"budget_usd": options.usd(budget), "retry": retry}, GridResumeCommand)
+    writing.check()
+    with connect() as api:
+        view = api.resume_grid(grid, command)
+        return conclude(api, view if detach else follow(api, view), writing, json=json)
+
+
+@app.command
+def cancel(grid: str, *, json: Json = False) -> None:
+    """End a grid, and break off its calls in flight. Its finished cells stay, for any later grid to reuse."""
+    with connect() as api:
+        report(api, api.cancel_grid(grid), NO_WRITING, json=json)
+
+
+@app.command
+def score(grid: str, *, terms: Terms = NO_TERMS, writing: Writing = NO_WRITING, json: Json = False) -> None:
+    """Issue a new verdict on the cells that have ended, perhaps with other costs or policy. No model is called."""
+    scoring = terms.scoring()
+    writing.check()
+    with connect() as api:
+        issued = api.score_grid(grid, scoring)
+        report(api, api.grid(grid), writing, json=json, verdicts=issued)
+
+
+@app.command
+def compare(grid: str, other: str | None = None, *, json: Json = False) -> None:
+    """Pair two models or variants on the same cells: their returns, and what their agents wrote.
+
+    Args:
+        grid: A grid, or one arm of it as ID:2. Alone, its first two arms are compared.
+        other: The other grid or arm.
+    """
+    (grid_id, arm), (other_id, other_arm) = _side(grid), _side(other) if other else (None, None)
+    with connect() as api:
+        comparison = api.compare_grids(grid_id, other_id, arm=arm, other_arm=other_arm)
+    (show_json if json else results.show_comparison)(comparison)
+
+
+def begin(api: Client, command: GridCommand, *, dry_run: bool, yes: bool, json: bool) -> GridView | None:
+    """Show the preview, and start the grid unless that is all that was wanted."""
+    preview = api.preview_grid(command)
+    if dry_run and json:
+        show_json(preview)
+        return None
+    results.say_preview(preview)
+    if dry_run:
+        return None
+    if not yes and preview.estimate.basis != "free" and sys.stdin.isatty() and sys.stderr.isatty():
+        sys.stderr.write("Start it? [y/N] ")
+        sys.stderr.flush()
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            say("Nothing was started.")
+            return None
+    return api.start_grid(command)
+
+
+def follow(api: Client, view: GridView) -> GridView:
+    """Show a grid's progress until it has settled."""
+    if view.settled:
+        return view
+    say(f"Grid {view.grid_id} is running.")
+    try:
+        with progress("Starting") as tell:
+            for view in api.follow_grid(view.grid_id):  # noqa: B020 - the last one is the result
+                ended = view.progress.finished + view.progress.failed == view.progress.cells
+                tell(results.progress_of(view.progress) + "; scoring" * ended)
+    except KeyboardInterrupt:
+        say(f"The grid goes on; `tradetape grids pause {view.grid_id}` pauses it, and `grids show` has its result.")
+        raise
+    return view
+
+
+def conclude(api: Client, view: GridView, writing: Writing, *, json: bool) -> int:
+    """Print where a grid stands, and return the exit code."""
+    report(api, view, writing, json=json)
+    if view.status == "finished" and not view.progress.finished:
+        complain(f"Every cell failed; `tradetape grids show {view.grid_id} --cells` lists them.")
+    return int(view.settled and not (view.status == "finished" and view.progress.finished))
+
+
+def report(
+    api: Client, view: GridView, writing: Writing, *, json: bool, verdicts: Sequence[VerdictView] | None = None
+) -> None:
+    """With --json, one object for each arm: the grid's fields, and beside them those of the arm's result."""
+    if verdicts is None:
+        latest = {each.arm: each for each in view.verdicts}
+        own = [arm.verdict if view.status == "finished" else latest.get(arm.arm) for arm in view.arms]
+        verdicts = list(filter(None, own)) if view.settled else []
+    board = api.board(view.grid_id) if view.benchmark and view.status == "finished" else None
+    if not json:
+        symbols = results.named(view.symbols, view.fixture)
+        dates = f"{view.first} to {view.last}, every {view.every}"
+        show(f"Grid {view.grid_id}, {view.status}: {view.strategy} on {symbols}, {dates}")
+        show(f"  {results.progress_of(view.progress)}")
+        _show_failures(api, view)
+    elif not verdicts:
+        show_json(asdict(view) | dict.fromkeys(("total_return", "max_drawdown", "verdict", "baselines")))
+    for verdict in verdicts:
+        result = api.result(verdict.verdict_id)
+        if json:
+            show_json(asdict(view) | {"arm": verdict.arm, "verdict_id": verdict.verdict_id} | asdict(result))
+        else:
+            results.show_result(result, verdict.verdict_id)
+        writing.write(result, verdict.arm if len(view.arms) > 1 else None)
+    if board and not json:
+        results.show_board(board)
+    if view.error:
+        (say if view.status == "paused" else complain)("Paused. " * (view.status == "paused") + view.error.message)
+
+
+def _show_failures(api: Client, view: GridView) -> None:
+    if not view.progress.failed or view.status == "cancelled":
+        return
+    failures = {cell.run_id: cell.error for cell in api.cells(view.grid_id) if cell.error}
+    examples = {failure.code: failure.message for failure in failures.values()}
+    for code, count in Counter(failure.code for failure in failures.values()).most_common():
+        show(wrapped(f"{count:,} failed with {code}: {examples[code]}", "    ", first="  "))
+    show(f"  To run the failed cells again: tradetape grids resume {view.grid_id} --retry")
+
+
+def _side(spelling: str) -> tuple[str, int | None]:
+    grid_id, colon, arm = spelling.partition(":")
+    if colon and not (arm.isascii() and arm.isdigit() and len(arm) < 4 and int(arm)):
+        raise BadInput("bad_usage", f"{spelling!r} names no arm; write ID:1, ID:2 and so on.")
+    return grid_id, int(arm) if colon else None

@@ -1,0 +1,125 @@
+"""`tradetape score` and `tradetape verdicts`."""
+
+from pathlib import Path
+
+import msgspec
+from cyclopts import App
+from msgspec.structs import asdict
+
+from tradetape.client import Client
+from tradetape.errors import BadInput
+from tradetape.wire.grids import ScoreCommand
+from tradetape_services.cli import options, results
+from tradetape_services.cli.connect import connect
+from tradetape_services.cli.output import Json, Limit, complain, say, show_json, show_table
+from tradetape_services.cli.scoring import NO_READING, NO_TERMS, NO_WRITING, Reading, Terms, Writing, write_file
+
+app = App(name="verdicts")
+
+
+def score(
+    file: Path,
+    *,
+    label: str | None = None,
+    terms: Terms = NO_TERMS,
+    reading: Reading = NO_READING,
+    writing: Writing = NO_WRITING,
+    json: Json = False,
+) -> None:
+    """
+    Args:
+        file: A CSV, Excel, JSON lines or Parquet table of symbol, date, and rating or weight. Each decision trades
+            at the first open after the end of its date.
+        label: What to call the decisions. Default: the file's name.
+    """
+    fields = {"file": reading.upload(file), "universe": reading.members(), "label": label, "scoring": terms.scoring()}
+    command = options.checked(fields, ScoreCommand)
+    writing.check()
+    with connect() as api:
+        _report(api, api.score(command).verdict_id, writing, json)
+
+
+@app.command(name="list")
+def list_verdicts(*, limit: Limit = None, json: Json = False) -> None:
+    """List verdicts, newest first."""
+    with connect() as api:
+        views = api.verdicts()[:limit]
+    if json:
+        for view in views:
+            show_json(view)
+        return
+    rows = (
+        [
+            v.verdict_id,
+            f"{v.issued_at:%Y-%m-%d %H:%M}",
+            v.code,
+            results.percent(v.total_return),
+            v.policy,
+            v.grid_id,
+            v.label,
+        ]
+        for v in views
+    )
+    header = ["Verdict", "Issued (UTC)", "Code", "Return", "Policy", "Grid", "Of"]
+    show_table(header, rows, "There are no verdicts yet; `tradetape grids start` and `tradetape score` issue them.")
+
+
+@app.command(name="show")
+def show_verdict(verdict: str, *, writing: Writing = NO_WRITING, json: Json = False) -> None:
+    """Print a verdict as it was issued."""
+    writing.check()
+    with connect() as api:
+        _report(api, verdict, writing, json)
+
+
+@app.command(name="score")
+def score_again(verdict: str, *, terms: Terms = NO_TERMS, writing: Writing = NO_WRITING, json: Json = False) -> None:
+    """Issue a new verdict on the same decisions, with other costs or another policy."""
+    scoring = terms.scoring()
+    writing.check()
+    with connect() as api:
+        _report(api, api.score_again(verdict, scoring).verdict_id, writing, json)
+
+
+@app.command
+def export(verdict: str, file: Path) -> None:
+    """Write a verdict with its decisions, trials and prices as one JSON file. A vendor's terms may bar sharing it."""
+    with connect() as api:
+        write_file(file, msgspec.json.encode(api.export_verdict(verdict)))
+
+
+@app.command
+def recompute(file: Path, *, writing: Writing = NO_WRITING, json: Json = False) -> int:
+    """Compute an exported verdict again, with no stack and no network, and say whether it comes out the same."""
+    from tradetape.evaluation import dossier
+
+    writing.check()
+    try:
+        exported = msgspec.json.decode(options.read_text(file), type=dossier.Export)
+    except msgspec.DecodeError as error:
+        raise BadInput(
+            "bad_file", f"{file} is no exported verdict ({error}); see `tradetape verdicts export`."
+        ) from None
+    result, differences = dossier.recompute(exported)
+    if json:
+        identity = {"verdict_id": exported.verdict_id, "identical": not differences, "differences": differences}
+        show_json(identity | asdict(result))
+    else:
+        results.show_result(result, exported.verdict_id)
+    writing.write(result)
+    if differences:
+        complain(
+            f"{results.counted(len(differences), 'figure')} came out otherwise, such as {', '.join(differences[:3])}."
+        )
+    else:
+        say("Every figure is the same as in the exported verdict.")
+    return int(bool(differences))
+
+
+def _report(api: Client, verdict_id: str, writing: Writing, json: bool) -> None:
+    result = api.result(verdict_id)
+    if json:
+        show_json({"verdict_id": verdict_id} | asdict(result))
+    else:
+        results.show_result(result, verdict_id)
+    writing.write(result)

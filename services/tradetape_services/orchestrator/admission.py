@@ -1,0 +1,74 @@
+"""How many cells of a grid may be at work, and why the grid stops when none may."""
+
+from collections.abc import Iterable
+from decimal import ROUND_CEILING, Decimal
+
+from tradetape.events.data import Supply
+from tradetape.events.grids import GridPaused
+from tradetape.events.runs import RunPaused
+from tradetape.events.values import Failure
+from tradetape.store.grids import Grid
+from tradetape.views.cells import STOPS_AFTER
+
+# On a suggested budget, as cells differ.
+MARGIN = Decimal("1.2")
+RECENT_CELLS = 50
+
+
+def cell_usd(grid: Grid, arm: int) -> Decimal:
+    """What this arm's cells have lately cost, or else its estimate."""
+    paid = grid.cells.paid.get(arm, [])[-RECENT_CELLS:]
+    return sum(paid, Decimal(0)) / len(paid) if paid else grid.plan.arms[arm].cell_usd or Decimal(0)
+
+
+def affordable(grid: Grid, at_work: Iterable[int], number: int, room_usd: Decimal) -> bool:
+    """Whether one more cell should get to its end. Money is better spent on a few whole cells than many halves.
+
+    The gateway alone enforces a budget. A cell that is alone always starts, so that the gateway has the last word.
+    """
+    arms = [grid.plan.cells[each].arm for each in (*at_work, number)]
+    costs = {arm: cell_usd(grid, arm) for arm in set(arms)}
+    reserve = max(grid.plan.arms[arm].call_usd or 0 for arm in costs)
+    return len(arms) == 1 or not costs[arms[-1]] or sum(costs[arm] for arm in arms) + reserve <= room_usd
+
+
+def by_provider(grid: Grid) -> GridPaused | None:
+    for failures in grid.cells.refusals.values():
+        if len(failures) >= STOPS_AFTER[(last := failures[-1]).code]:
+            message = f"{last.message} Every cell would fail so. Once that is mended: {_resume(grid)}"
+            return GridPaused(by="provider", failure=Failure(code=last.code, message=message))
+    return None
+
+
+def by_vendor(grid: Grid, supply: Supply) -> GridPaused:
+    message = f"{supply.cause} No cell decides without it. Once that is mended: {_resume(grid)}"
+    return GridPaused(by="vendor", failure=Failure(code=supply.code or "refused", message=message))
+
+
+def by_budget(grid: Grid, pauses: Iterable[RunPaused], charged_usd: Decimal, today_usd: Decimal) -> GridPaused:
+    """`charged_usd` is what the grid has spent, and `today_usd` what all work has today."""
+    kinds, progress = {each.budget for each in pauses}, grid.cells.progress
+    to_come = sum((cell_usd(grid, grid.plan.cells[each].arm) for each in grid.cells.unended), Decimal(0)) * MARGIN
+    to_come += max(arm.call_usd or 0 for arm in grid.plan.arms) * MARGIN
+    done = f"{progress.finished + progress.failed:,} of {progress.cells:,} cells have ended, and all paid work is kept"
+    if "grid" in kinds:
+        enough = _cents(max(charged_usd + to_come, (grid.view.budget_usd or 0) * MARGIN))
+        message = (
+            f"The grid's budget of ${grid.view.budget_usd} has no room for the next call, with ${charged_usd:.4f} "
+            f"spent; {done}. To continue: {_resume(grid)} --budget {enough}"
+        )
+        return GridPaused(by="budget", failure=Failure(code="out_of_budget", message=message), suggested_usd=enough)
+    raised = f"--daily {_cents(today_usd + to_come)}" if "day" in kinds else "--daily-tokens N"
+    message = (
+        f"Today's budget has no room for the next call; {done}. To continue tomorrow, leave out the first command: "
+        f"tradetape budget {raised} && {_resume(grid)}"
+    )
+    return GridPaused(by="daily_budget", failure=Failure(code="out_of_budget", message=message))
+
+
+def _resume(grid: Grid) -> str:
+    return f"tradetape grids resume {grid.grid_id}"
+
+
+def _cents(usd: Decimal) -> Decimal:
+    return usd.quantize(Decimal("0.01"), ROUND_CEILING)

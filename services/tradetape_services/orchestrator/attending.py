@@ -1,0 +1,33 @@
+"""What every activity does around its step: it sends heartbeats, and waits out a server that is away."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import structlog
+from temporalio import activity
+
+from tradetape.runtime import outlast
+
+T = TypeVar("T")
+
+HEARTBEAT_EVERY_S = 1.0
+
+
+async def attend(busy: Counter[str], logged_as: str, subject: str, step: Callable[[str], Awaitable[T]]) -> T:
+    """`busy` counts the subject for as long as its step lasts."""
+
+    async def heartbeat() -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_EVERY_S)
+            activity.heartbeat()
+
+    beating = asyncio.create_task(heartbeat())
+    busy += Counter([subject])
+    try:
+        with structlog.contextvars.bound_contextvars(**{logged_as: subject}):
+            return await outlast(lambda: step(subject))
+    finally:
+        busy -= Counter([subject])
+        beating.cancel()

@@ -1,0 +1,151 @@
+"""One cell of a grid: getting its data, then reusing a finished run or requesting one, and reading how that ended."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+import tradetape
+from tradetape.backtests import reusing
+from tradetape.backtests.following import Followers
+from tradetape.backtests.history import REFUSALS
+from tradetape.events import Blob, Draft, Recorded, derive_id
+from tradetape.events.calls import CallCompleted
+from tradetape.events.data import Supply
+from tradetape.events.envelope import fingerprint
+from tradetape.events.grids import CellEnded, Served
+from tradetape.events.runs import DecisionProposed, Parent, RunFailed, RunRequested, RunStarted, on_run
+from tradetape.events.values import Failure
+from tradetape.reading import Reader, needs_for
+from tradetape.store import Store, runs
+from tradetape.store.fetching import request_data
+from tradetape.store.grids import Grid
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.holdings import Portfolio
+from tradetape.views.cells import add_costs
+
+MAX_MESSAGE_CHARS = 1000
+_CANCELLED = Failure(code="cancelled", message="The run was cancelled.")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    cell: int
+    start: RunStarted
+    holdings: Portfolio | None
+    # An earlier run of the same question on the same inputs.
+    reusable: CellEnded | None
+    # An earlier attempt that failed on the same inputs, whose other replies need not be paid for again.
+    parent: Parent | None
+
+    @property
+    def refusal(self) -> Supply | None:
+        return next((each for each in self.start.supplies if each.failed and each.code in REFUSALS), None)
+
+
+class Preparer:
+    """Good until the grid is next resumed, which may put cells back and finds new ones to reuse."""
+
+    def __init__(
+        self,
+        store: Store,
+        grid: Grid,
+        strategies: list[Strategy],
+        answered: dict[reusing.Question, list[CellEnded]],
+        followers: Followers | None,
+    ) -> None:
+        self._store = store
+        self._grid = grid
+        self._strategies = strategies
+        self._answered = answered
+        self._followers = followers
+
+    @classmethod
+    async def of(cls, store: Store, grid: Grid) -> "Preparer":
+        arms = grid.request.arms
+        return cls(
+            store,
+            grid,
+            [await store.load(arm.graph, Strategy) for arm in arms],
+            await reusing.answered(store, {arm.key for arm in arms}, grid.request.symbols),
+            await Followers.of(store, grid) if any(arm.reads_holdings for arm in grid.plan.arms) else None,
+        )
+
+    def may_be_free(self, number: int) -> bool:
+        return self._question(number) in self._answered
+
+    async def prepare(self, number: int) -> Prepared:
+        grid, cell = self._grid, self._grid.plan.cells[number]
+        strategy, moment, instruments = (
+            self._strategies[cell.arm],
+            grid.plan.moments[cell.moment],
+            grid.plan.instruments(cell),
+        )
+        days = strategy.holdings_days
+        holdings = self._followers.portfolio(number, days) if self._followers and days else None
+        needs = needs_for(strategy, instruments)
+        # Models and repeats share one request, so that they differ by nothing else. A resumption asks anew.
+        request_id = derive_id(grid.grid_id, len(grid.resumed), moment.as_of, fingerprint(needs)).hex[:16]
+        supplies = await request_data(self._store, request_id, moment.as_of, needs)
+        start = RunStarted(as_of=moment.as_of, data_position=await self._store.head(), supplies=supplies)
+        reader = Reader(self._store, strategy, instruments, moment.day, start, holdings)
+        for earlier in self._answered.get(self._question(number), ()):
+            if await reusing.same_inputs(reader, earlier.run_id):
+                return Prepared(number, start, holdings, earlier, None)
+        # Its inputs have changed, so from now on it waits its turn like any cell that costs money.
+        self._answered.pop(self._question(number), None)
+        failed = grid.cells.earlier.get(number)
+        if failed and failed.agent and await reusing.same_inputs(reader, failed.run_id):
+            return Prepared(number, start, holdings, None, Parent(run_id=failed.run_id, fresh=(failed.agent,)))
+        return Prepared(number, start, holdings, None, None)
+
+    def request(self, prepared: Prepared, run_id: str) -> list[Draft]:
+        grid, cell = self._grid, self._grid.plan.cells[prepared.cell]
+        arm, strategy, moment = grid.request.arms[cell.arm], self._strategies[cell.arm], grid.plan.moments[cell.moment]
+        holdings = Blob.of(prepared.holdings) if prepared.holdings else None
+        request = RunRequested(
+            run_id=run_id,
+            instruments=grid.plan.instruments(cell),
+            date=moment.day,
+            as_of=moment.as_of,
+            strategy=strategy.name,
+            variants=arm.variants,
+            graph=arm.graph,
+            agents=strategy.agents(),
+            models={agent: each.for_repeat(cell.repeat) for agent, each in grid.plan.arms[cell.arm].models.items()},
+            trade=False,
+            budget_usd=None,
+            command=arm.command,
+            request_hash=grid.request.request_hash,
+            release=tradetape.__version__,
+            purpose="grid",
+            grid_id=grid.grid_id,
+            parent=prepared.parent,
+            repeat=cell.repeat,
+            holdings=holdings.ref if holdings else None,
+        )
+        return [on_run(run_id, request, blobs=(holdings,) if holdings else ()), on_run(run_id, prepared.start)]
+
+    def _question(self, number: int) -> reusing.Question:
+        return reusing.question(self._grid.request.arms, self._grid.plan, self._grid.plan.cells[number])
+
+
+def ending(grid: Grid, number: int, run: runs.Run, history: list[Recorded]) -> CellEnded:
+    view, earlier = run.view, grid.cells.earlier.get(number)
+    proposed = [each.decode_as(DecisionProposed) for each in history if each.type == DecisionProposed.TYPE]
+    replies = [each.decode_as(CallCompleted) for each in history if each.type == CallCompleted.TYPE]
+    failed = [each.decode_as(RunFailed) for each in history if each.type == RunFailed.TYPE]
+    failure = None if view.status == "finished" else view.error or _CANCELLED
+    supplies = run.start.supplies if run.start else ()
+    served = (Served(model=each.model, served_model=each.served_model, cutoff=each.cutoff) for each in replies)
+    return CellEnded(
+        cell=number,
+        run_id=view.run_id,
+        decisions={each.instrument.symbol: each.decision.bare() for each in proposed},
+        failure=failure and Failure(code=failure.code, message=failure.message[:MAX_MESSAGE_CHARS]),
+        agent=failed[0].agent if failed else None,
+        reused=False,
+        cost_usd=add_costs(view.cost_usd, earlier.cost_usd if earlier and earlier.failure else Decimal(0)),
+        paid_usd=view.cost_usd,
+        served=tuple(dict.fromkeys(served)),
+        lacked=tuple(dict.fromkeys(each.kind for each in supplies if each.state in ("unavailable", "throttled"))),
+        progress=grid.cells.progress,
+    )
