@@ -64,7 +64,8 @@ def _allocate(text: str, symbols: list[str]) -> str:
     """Each instrument is rated on its own sections, and weighted much as the rating policy would weight it."""
     sections = _SECTION.findall(text)
     held = {symbol: max(Decimal(weight), Decimal(0)) for symbol, weight in _HELD.findall(text)}
-    share, positions = 1 / Decimal(len(symbols)), []
+    share = 1 / Decimal(len(symbols))
+    positions: list[dict[str, object]] = []
     for symbol in symbols:
         if not (signals := _signals("\n".join(body for name, body in sections if name == symbol))):
             positions.append({"symbol": symbol, "reason": _NO_RULE, "rating": "Hold", "weight": None})

@@ -79,7 +79,8 @@ async def _requests(
     instants = {instruments: _instant(instruments[0], day, now) for instruments in runs}
     agents = strategy.agents()
     models = await planning.models_for(service, agents, command, must_be_priced=command.budget_usd is not None)
-    graph, given, holdings = Blob.of(strategy), Blob.of(command), command.holdings and Blob.of(command.holdings)
+    graph, given = Blob.of(strategy), Blob.of(command)
+    holdings = Blob.of(command.holdings) if command.holdings else None
     drafts: list[Draft] = []
     for instruments, run_ids in runs.items():
         for instrument in instruments:

@@ -71,7 +71,7 @@ def show_comparison(comparison: "GridComparison") -> None:
     returns, writing = comparison.returns, comparison.writing
     show(f"{wrapped(returns.message)}\nThey gave the same answer on {returns.agreement:.0%} of those cells.\n")
     sides, tallies = (returns.first, returns.second), (writing.first.total, writing.second.total)
-    earned = {
+    earned: dict[str, list[str | None]] = {
         "Net return": [percent(each.net.total_return) for each in sides],
         "Drawdown": [percent(each.net.max_drawdown) for each in sides],
         "Exposure": [percent(each.activity.exposure, ".0%") for each in sides],
@@ -80,7 +80,7 @@ def show_comparison(comparison: "GridComparison") -> None:
         "Failed cells": [f"{each.failures:,} of {each.cells:,}" for each in sides],
         "Model cost": [dollars(each.spend_usd) for each in sides],
     }
-    written = {
+    written: dict[str, tuple[str, list[int]]] = {
         "cited": ("Figures cited", [each.cited for each in tallies]),
         "correct": ("Figures correct", [each.correct for each in tallies]),
         "wrong": ("Figures not in the data", [each.cited - each.correct for each in tallies]),

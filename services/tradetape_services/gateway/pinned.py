@@ -59,6 +59,6 @@ class PinnedRuns:
             parent = (await runs.load(self._store, run.request.parent.run_id)).request
             if (await self._store.load(parent.graph, Strategy)).blind == strategy.blind:
                 inherits_from = parent.run_id
-        holdings = run.request.holdings and await self._store.load(run.request.holdings, Portfolio)
+        holdings = await self._store.load(run.request.holdings, Portfolio) if run.request.holdings else None
         budget = run.view.budget_usd, run.past_daily_budget
         return Pinned(run.request, run.start, strategy, *budget, inherits_from, holdings)

@@ -10,7 +10,6 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Literal
 
-import httpx
 import structlog
 from temporalio.client import Client
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -46,40 +45,36 @@ log = structlog.get_logger()
 
 async def serve(service: Service) -> None:
     temporal = await _connect()
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32)
-    # No read timeout: the gateway owns each call's deadline.
-    timeout = httpx.Timeout(None, connect=5)
-    url = settings.setting("TRADETAPE_GATEWAY_URL") or "http://127.0.0.1:8401"
-    async with httpx.AsyncClient(base_url=url, limits=limits, timeout=timeout, trust_env=False) as gateway:
-        activities, grid_activities = Activities(service.store, gateway), GridActivities(service.store)
+    gateway_url = settings.setting("TRADETAPE_GATEWAY_URL") or "http://127.0.0.1:8401"
+    activities, grid_activities = Activities(service.store, gateway_url), GridActivities(service.store)
 
-        async def react(log: Log, events: Sequence[Recorded]) -> None:
-            await _ensure(temporal, "run", _ids(events, _BEGINNINGS))
-            await _ensure(temporal, "grid", _ids(events, _GRID_CHANGES))
-            for each in events:
-                if _ids([each], _ENDINGS):
-                    await tally_repeats(log, each)
+    async def react(log: Log, events: Sequence[Recorded]) -> None:
+        await _ensure(temporal, "run", _ids(events, _BEGINNINGS))
+        await _ensure(temporal, "grid", _ids(events, _GRID_CHANGES))
+        for each in events:
+            if _ids([each], _ENDINGS):
+                await tally_repeats(log, each)
 
-        async def reconcile() -> None:
-            while True:
-                waiting = reversed(await RUNS.select(service.store, statuses=OPEN))
-                await _ensure(temporal, "run", [run.run_id for run in waiting if run.run_id not in activities.busy])
-                unsettled = [
-                    grid.grid_id
-                    for grid in reversed(await grids.views(service.store))
-                    if grid.status in OPEN or (grid.status == "cancelled" and grid.progress.open)
-                ]
-                await _ensure(temporal, "grid", [each for each in unsettled if each not in grid_activities.busy])
-                await asyncio.sleep(RECONCILE_EVERY_S)
+    async def reconcile() -> None:
+        while True:
+            waiting = reversed(await RUNS.select(service.store, statuses=OPEN))
+            await _ensure(temporal, "run", [run.run_id for run in waiting if run.run_id not in activities.busy])
+            unsettled = [
+                grid.grid_id
+                for grid in reversed(await grids.views(service.store))
+                if grid.status in OPEN or (grid.status == "cancelled" and grid.progress.open)
+            ]
+            await _ensure(temporal, "grid", [each for each in unsettled if each not in grid_activities.busy])
+            await asyncio.sleep(RECONCILE_EVERY_S)
 
-        run_steps = [activities.prepare, activities.deliberate, activities.abandon]
-        grid_steps = [grid_activities.drive_grid, grid_activities.score_grid, grid_activities.abandon_grid]
-        await asyncio.gather(
-            persist(lambda: _work(temporal, TASK_QUEUE, RunWorkflow, run_steps, MAX_RUNS_AT_ONCE)),
-            persist(lambda: _work(temporal, GRID_QUEUE, GridWorkflow, grid_steps, MAX_GRIDS_AT_ONCE)),
-            persist(reconcile),
-            service.consume(Consumer("orchestrator", (*_BEGINNINGS, *_ENDINGS, *_GRID_CHANGES), react, batch_size=20)),
-        )
+    run_steps = [activities.prepare, activities.deliberate, activities.abandon]
+    grid_steps = [grid_activities.drive_grid, grid_activities.score_grid, grid_activities.abandon_grid]
+    await asyncio.gather(
+        persist(lambda: _work(temporal, TASK_QUEUE, RunWorkflow, run_steps, MAX_RUNS_AT_ONCE)),
+        persist(lambda: _work(temporal, GRID_QUEUE, GridWorkflow, grid_steps, MAX_GRIDS_AT_ONCE)),
+        persist(reconcile),
+        service.consume(Consumer("orchestrator", (*_BEGINNINGS, *_ENDINGS, *_GRID_CHANGES), react, batch_size=20)),
+    )
 
 
 def _ids(events: Sequence[Recorded], kinds: Sequence[type[Event]]) -> list[str]:

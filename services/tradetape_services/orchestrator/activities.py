@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import TypeVar
 
-import httpx
 from temporalio import activity
 
 from tradetape.checks import runs as checks
@@ -24,9 +23,9 @@ T = TypeVar("T")
 
 
 class Activities:
-    def __init__(self, store: Store, gateway: httpx.AsyncClient) -> None:
+    def __init__(self, store: Store, gateway_url: str) -> None:
         self._store = store
-        self._gateway = gateway
+        self._gateway_url = gateway_url
         # The runs that this process is working on, which therefore need no new workflow.
         self.busy: Counter[str] = Counter()
 
@@ -73,7 +72,7 @@ class Activities:
             return
         strategy = await self._store.load(run.request.graph, Strategy)
         try:
-            async with GatewayDoor(self._store, self._gateway, run_id, token) as door:
+            async with GatewayDoor(self._store, self._gateway_url, run_id, token) as door:
                 decided = await deliberate(strategy, door)
         except OutOfBudget as stop:
             await self._conclude(run_id, on_run(run_id, stop.paused, run.resumptions))

@@ -1,6 +1,8 @@
 """The interpreter's door in a real run: the gateway, over HTTP, with a token good for this run alone."""
 
 import asyncio
+import ssl
+from functools import cache
 from typing import Self, TypeVar
 
 import httpx
@@ -27,6 +29,11 @@ RECORD_AFTER_S = 0.02
 log = structlog.get_logger()
 
 
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context(trust_env=False)
+
+
 class OutOfBudget(RunError):
     def __init__(self, paused: RunPaused) -> None:
         super().__init__(paused.failure)
@@ -40,11 +47,18 @@ class TokenRevoked(Exception):
 class GatewayDoor:
     """Answers are checked and recorded behind the run, not in its way. Leaving the door waits for that."""
 
-    def __init__(self, store: Store, gateway: httpx.AsyncClient, run_id: str, token: str) -> None:
+    def __init__(self, store: Store, gateway_url: str, run_id: str, token: str) -> None:
         self._store = store
-        self._gateway = gateway
+        # One for each run: a pool's every request scans all its connections, so a grid's runs would choke a shared one.
+        self._gateway = httpx.AsyncClient(
+            base_url=gateway_url,
+            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            # No read timeout: the gateway owns each call's deadline.
+            timeout=httpx.Timeout(None, connect=5),
+            verify=_tls(),
+            trust_env=False,
+        )
         self._run_id = run_id
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._identity: Identity | None = None
         self._behind: list[asyncio.Task[None]] = []
 
@@ -52,7 +66,7 @@ class GatewayDoor:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*self._behind)
+        await asyncio.gather(self._gateway.aclose(), *self._behind)
 
     async def identify(self) -> Identity:
         self._identity = await self._post("/v1/identity", None, Identity)
@@ -111,7 +125,7 @@ class GatewayDoor:
         """Wait out a gateway that is away. Asking again is safe: it answers a repeat from the record."""
         while True:
             try:
-                response = await self._gateway.post(path, content=msgspec.json.encode(request), headers=self._headers)
+                response = await self._gateway.post(path, content=msgspec.json.encode(request))
                 if response.status_code == httpx.codes.UNAUTHORIZED:
                     raise TokenRevoked
                 if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:

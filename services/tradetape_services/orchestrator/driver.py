@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -138,13 +139,9 @@ class Driver:
         for number in filter(admit, sorted(self._resumable)):
             await self._resume(number)
         # Looking no further than this keeps the cells in the order of their dates, and a tick short.
-        due = [number for number, _ in zip(grid.cells.due(), range(width + MAX_BATCH), strict=False)]
-        batch, paid = [], set()
-        for number in due:
-            if len(batch) < MAX_BATCH and (preparer.may_be_free(number) or admit(number)):
-                batch.append(number)
-                paid.update([number] * (number in at_work))
-        await self._start(preparer, batch, paid)
+        due = islice(grid.cells.due(), width + MAX_BATCH)
+        batch = list(islice((number for number in due if preparer.may_be_free(number) or admit(number)), MAX_BATCH))
+        await self._start(preparer, batch, set(at_work))
 
     async def _start(self, preparer: Preparer, batch: Sequence[int], admitted: set[int]) -> None:
         grid = self._grid
