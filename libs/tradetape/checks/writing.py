@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import comb
+from math import comb, nan
 
 from msgspec import Struct
 
@@ -74,7 +74,10 @@ def sign_test(differences: Sequence[int]) -> float:
 
 def count(report: str, given: Sequence[evidence.Evidence], close: float) -> Counts:
     # Held against nothing, every figure that is stated as fact is found wanting, and no forecast is.
-    cited, wrong = (sum(len(each.figures) for each in ungrounded(report, known, close)) for known in ((), given))
+    cited, wrong = (
+        sum(len(each.figures) for each in found)
+        for found in (ungrounded(report, (), nan), ungrounded(report, given, close))
+    )
     missing = sum(bool(_MISSING.search(sentence)) for sentence in sentences_in(report[:MAX_REPORT_CHARS]))
     return Counts(reports=1, cited=max(cited, wrong), correct=max(cited - wrong, 0), missing=missing)
 

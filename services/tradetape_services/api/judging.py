@@ -35,7 +35,7 @@ async def score_file(store: Store, command: ScoreCommand, key: str | None) -> Ve
             cells=_with_cutoff(cells, command.scoring.cutoff),
             options=options,
         )
-        return [Case(verdict_id, await _with_prices(store, dossier))]
+        return [Case(verdict_id, await _with_prices(store, _with_policy(dossier)))]
 
     return (await _once(store, [verdict_id], command, cases))[0]
 
@@ -95,6 +95,17 @@ def _read(command: ScoreCommand) -> tuple[tuple[Member, ...], list[Cell]]:
     dated = {member.instrument: member for member in files.read_universe(command.universe)}
     # A symbol that the universe never holds is outside it on every date.
     return tuple(dated.get(each) or Member(instrument=each, spells=((None, date.min),)) for each in instruments), cells
+
+
+def _with_policy(dossier: Dossier) -> Dossier:
+    """A Hold needs no weight. Any other blank among weights changes the policy, which must not pass unsaid."""
+    decisions = [cell.decision for cell in dossier.cells if cell.decision]
+    if dossier.options.policy or all(each.weight is None for each in decisions):
+        return dossier
+    if not (blank := sum(each.weight is None and each.rating != "Hold" for each in decisions)):
+        return replace(dossier, options=replace(dossier.options, policy="target"))
+    message = f"{blank:,} of {len(decisions):,} decisions have no weight, so the default policy trades the ratings."
+    return replace(dossier, flags=(Flag(code="weights_incomplete", message=message),))
 
 
 def _with_cutoff(cells: Sequence[Cell], cutoff: date | None) -> tuple[Cell, ...]:

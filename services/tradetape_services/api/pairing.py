@@ -85,7 +85,9 @@ async def _written(store: Store, run_id: str) -> Written:
                 subject = msgspec.json.decode(blobs[fact.brief.sha256], type=Identity).subject
                 close = float(subject.close) if subject else close
         elif isinstance(fact, AgentConcluded) and fact.agent != PROBE:
-            reports.append((fact.agent, msgspec.json.decode(blobs[fact.report.sha256], type=str)))
+            text = msgspec.json.decode(blobs[fact.report.sha256], type=str)
+            # A rating's thesis follows its levels, which are proposals and must not vouch for its figures.
+            reports.append((fact.agent, text.partition("\n\n")[2] if fact.rating else text))
     return Written(briefs, close, reports)
 
 

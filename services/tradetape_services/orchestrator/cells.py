@@ -7,20 +7,19 @@ import tradetape
 from tradetape.backtests import reusing
 from tradetape.backtests.following import Followers
 from tradetape.backtests.history import REFUSALS
-from tradetape.events import Blob, Draft, Recorded, derive_id
+from tradetape.events import Blob, Draft, Recorded
 from tradetape.events.calls import CallCompleted
 from tradetape.events.data import Supply
-from tradetape.events.envelope import fingerprint
 from tradetape.events.grids import CellEnded, Served
 from tradetape.events.runs import DecisionProposed, Parent, RunFailed, RunRequested, RunStarted, on_run
 from tradetape.events.values import Failure
 from tradetape.reading import Reader, needs_for
 from tradetape.store import Store, runs
-from tradetape.store.fetching import request_data
 from tradetape.store.grids import Grid
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.holdings import Portfolio
 from tradetape.views.cells import add_costs
+from tradetape_services.orchestrator.supplying import Supplier
 
 MAX_MESSAGE_CHARS = 1000
 _CANCELLED = Failure(code="cancelled", message="The run was cancelled.")
@@ -57,6 +56,7 @@ class Preparer:
         self._strategies = strategies
         self._answered = answered
         self._followers = followers
+        self._supplier = Supplier(store, grid)
 
     @classmethod
     async def of(cls, store: Store, grid: Grid) -> "Preparer":
@@ -81,10 +81,7 @@ class Preparer:
         )
         days = strategy.holdings_days
         holdings = self._followers.portfolio(number, days) if self._followers and days else None
-        needs = needs_for(strategy, instruments)
-        # Models and repeats share one request, so that they differ by nothing else. A resumption asks anew.
-        request_id = derive_id(grid.grid_id, len(grid.resumed), moment.as_of, fingerprint(needs)).hex[:16]
-        supplies = await request_data(self._store, request_id, moment.as_of, needs)
+        supplies = await self._supplier.supplies(moment.as_of, needs_for(strategy, instruments))
         start = RunStarted(as_of=moment.as_of, data_position=await self._store.head(), supplies=supplies)
         reader = Reader(self._store, strategy, instruments, moment.day, start, holdings)
         for earlier in self._answered.get(self._question(number), ()):

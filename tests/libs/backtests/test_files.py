@@ -17,10 +17,12 @@ def cells(text):
 @pytest.mark.parametrize(
     "saved",
     [
-        "\ufeffMy calls\r\n\r\nTicker;Date;Decision\r\n msft ;14.03.2025;UNDERWEIGHT\r\n;;\r\n$aapl;03.03.2025;Strong Buy\r\n",
+        "\ufeffMy calls\r\n\r\nTicker;Date;Decision\r\n"
+        " msft ;14.03.2025;UNDERWEIGHT\r\n;;\r\n$aapl;03.03.2025;Strong Buy\r\n",
         "note\tRating\tTrade date\tSymbol\nx\t**Buy**\t3/3/2025\tAAPL\ny\t减持\t3/14/2025\tMSFT\n",
         CLEAN + "AAPL,2025-03-03,buy\n",
-        '{"symbol":"AAPL","date":"2025-03-03","rating":"Buy"}\n{"symbol":"MSFT","date":"2025-03-14","rating":"Underweight"}',
+        '{"symbol":"AAPL","date":"2025-03-03","rating":"Buy"}\n'
+        '{"symbol":"MSFT","date":"2025-03-14","rating":"Underweight"}',
     ],
 )
 def test_a_table_as_users_save_it_gives_the_same_decisions_as_a_clean_one(saved):
@@ -68,3 +70,8 @@ def test_a_universe_may_be_spells_or_lists_by_date():
     members = read_universe(upload(spells))
     assert members == read_universe(upload(lists))
     assert [members[1].on(day(each)) for each in ("2020-05-31", "2020-06-01", "2021-01-01")] == [True, False, True]
+
+
+def test_a_member_with_no_dates_is_kept_in_the_first_row_and_in_the_last():
+    members = read_universe(upload("symbol,start,end\nAAPL,,\nGE,2020-01-01,2020-05-31\nBRK-B,,\n"))
+    assert [each.instrument.symbol for each in members if each.on(day("2021-01-04"))] == ["AAPL", "BRK.B"]

@@ -1,4 +1,4 @@
-"""A grid on a stack of its own, which loses its orchestrator and Temporal's state, and whose news vendor wants money."""
+"""A grid on a stack that loses its orchestrator and Temporal's state, and whose news vendor wants money."""
 
 import os
 import signal
