@@ -6,6 +6,7 @@ one after a pause or a cancel.
 """
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
@@ -27,7 +28,10 @@ from tradetape_services.orchestrator.cells import Preparer, ending
 
 # Endings that come together are handled together.
 TICK_S = 0.1
-MAX_BATCH = 16
+MAX_BATCH = 8
+# Reading the log takes milliseconds. Once it takes this long the machine is full, and more cells would only make
+# those at work miss their heartbeats.
+STRAINED_S = 0.25
 
 _RUN_CHANGES = (RunFinished, RunFailed, RunCancelled, RunPaused, RunResumed)
 
@@ -56,7 +60,9 @@ class Driver:
         """Whether every cell has ended, and the grid is to be scored."""
         with self._store.watch() as watch:
             while True:
+                began = time.monotonic()
                 await self._catch_up()
+                is_strained = time.monotonic() - began > STRAINED_S
                 await self._note_endings()
                 status, version = self._grid.view.status, self._grid.version
                 if status in OPEN:
@@ -64,7 +70,7 @@ class Driver:
                         await self._pause(pause)
                     elif self._grid.cells.all_ended:
                         return True
-                    elif not self._held:
+                    elif not self._held and not (is_strained and self._at_work):
                         await self._open_cells()
                 elif status == "cancelled" and self._grid.cells.open:
                     for run_id in list(self._grid.cells.open.values()):
@@ -73,6 +79,9 @@ class Driver:
                     return False
                 if self._grid.version == version:
                     await asyncio.gather(watch.changed(), asyncio.sleep(TICK_S))
+                elif len(self._at_work) >= MAX_BATCH:
+                    # For the strain of the last batch to show.
+                    await asyncio.sleep(TICK_S * 3)
 
     @property
     def _at_work(self) -> list[int]:
