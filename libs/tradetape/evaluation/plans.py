@@ -55,6 +55,8 @@ class PlannedCell(Struct, frozen=True, array_like=True):
 
 
 class GridPlan(Struct, frozen=True, kw_only=True):
+    # The first day that was asked for, on which a benchmark's window opens.
+    first: dt.date
     members: tuple[Member, ...]
     moments: tuple[Moment, ...]
     arms: tuple[PlannedArm, ...]

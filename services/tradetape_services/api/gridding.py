@@ -75,7 +75,7 @@ async def plan(service: Service, given: GridCommand) -> Planned:
     strategy, _ = planning.graph_of(_run_command(command, ("-",), None, ()))
     members = await _members(command)
     home = history.one_market([each.instrument for each in members])
-    moments, last = _moments(command, home, strategy)
+    moments, first, last = _moments(command, home, strategy)
     members = [each for each in members if any(each.on(moment.day) for moment in moments)]
     if not members:
         raise BadInput("empty_universe", "The universe has no member on any of these dates; check its dates.")
@@ -95,6 +95,7 @@ async def plan(service: Service, given: GridCommand) -> Planned:
         for repeat in range(1, count + 1)
     )
     grid = GridPlan(
+        first=first,
         members=covered.members,
         moments=covered.moments,
         arms=tuple(
@@ -171,8 +172,8 @@ async def _members(command: GridCommand) -> list[Member]:
     return [Member(instrument=each) for each in instruments]
 
 
-def _moments(command: GridCommand, home: Market, strategy: Strategy) -> tuple[list[Moment], date]:
-    """The instants of decision, and the last day that was asked for."""
+def _moments(command: GridCommand, home: Market, strategy: Strategy) -> tuple[list[Moment], date, date]:
+    """The instants of decision, and the first and last days that were asked for."""
     if command.first is None:
         raise BadInput("bad_usage", "A grid needs a first date; give --from, written as 2025-03-03.")
     now, calendar = datetime.now(UTC), calendar_of(home)
@@ -195,7 +196,7 @@ def _moments(command: GridCommand, home: Market, strategy: Strategy) -> tuple[li
     if not (moments := [each for each in moments if each.as_of < now]):
         what = "session" if every == "day" else f"last session of a {every}"
         raise BadInput("no_dates", f"From {first} to {last} there is no {what} to decide on; widen the dates.")
-    return moments, last
+    return moments, first, last
 
 
 async def _choices(service: Service, command: GridCommand, symbols: tuple[str, ...]) -> list[Choice]:

@@ -3,10 +3,9 @@
 from collections import Counter
 from contextlib import suppress
 
-from msgspec.structs import replace
 from temporalio import activity
 
-from tradetape.backtests import collecting, issuing
+from tradetape.backtests import collecting, history, issuing
 from tradetape.errors import Problem
 from tradetape.evaluation import stockbench
 from tradetape.events import Blob, Draft, Recorded, derive_id
@@ -76,19 +75,18 @@ class GridActivities:
         ]
         drafts, board = await issuing.issue(self._store, cases, grid.request.request_hash), None
         if grid.request.benchmark:
-            market = await issuing.market_of(self._store, list(dossiers.values()), await self._store.head())
-            models, options = {each.label: each.cells for each in dossiers.values()}, grid.plan.options
-            standings = await issuing.computed(
-                lambda: stockbench.board(models, market, grid.request.first, options.end, replace(options, end=None))
-            )
+            plan, models = grid.plan, {each.label: each.cells for each in dossiers.values()}
+            days = plan.first, plan.options.end or grid.request.last
+            market = await history.read(self._store, plan.members, *days, await self._store.head(), dividends=False)
+            standings = await issuing.computed(lambda: stockbench.board(models, market, *days, plan.options))
             board = Blob.of(standings)
         finished = GridFinished(board=board.ref if board else None)
         return [*drafts, on_grid(grid_id, finished, look, blobs=(board,) if board else ())]
 
     async def _fail(self, grid_id: str, problem: Problem) -> None:
-        async def decide(history: list[Recorded]) -> list[Draft]:
+        async def decide(events: list[Recorded]) -> list[Draft]:
             failed = GridFailed(failure=Failure(code=problem.code, message=problem.message))
-            view = fold(history)
-            return [on_grid(grid_id, failed, len(history))] if view and view.status in OPEN else []
+            view = fold(events)
+            return [on_grid(grid_id, failed, len(events))] if view and view.status in OPEN else []
 
         await self._store.decide(grid_stream(grid_id), decide)
