@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import comb, nan
+from math import comb
 
 from msgspec import Struct
 
 from tradetape.checks import evidence
-from tradetape.checks.figures import sentences_in
-from tradetape.checks.grounding import MAX_REPORT_CHARS, ungrounded
+from tradetape.checks.claims import claims
+from tradetape.checks.figures import figures_in, sentences_in
+from tradetape.checks.grounding import MAX_REPORT_CHARS, MAX_SENTENCE_CHARS, ungrounded
 
 _MISSING = re.compile(
     r"\b(?:unavailable|not (?:\w+ )?(?:available|provided|given|supplied|disclosed)"
@@ -73,13 +74,11 @@ def sign_test(differences: Sequence[int]) -> float:
 
 
 def count(report: str, given: Sequence[evidence.Evidence], close: float) -> Counts:
-    # Held against nothing, every figure that is stated as fact is found wanting, and no forecast is.
-    cited, wrong = (
-        sum(len(each.figures) for each in found)
-        for found in (ungrounded(report, (), nan), ungrounded(report, given, close))
-    )
-    missing = sum(bool(_MISSING.search(sentence)) for sentence in sentences_in(report[:MAX_REPORT_CHARS]))
-    return Counts(reports=1, cited=max(cited, wrong), correct=max(cited - wrong, 0), missing=missing)
+    sentences = [each[:MAX_SENTENCE_CHARS] for each in sentences_in(report[:MAX_REPORT_CHARS])]
+    cited = sum(len(claims(sentence, figures_in(sentence))) for sentence in sentences)
+    wrong = sum(len(each.figures) for each in ungrounded(report, given, close))
+    missing = sum(bool(_MISSING.search(sentence)) for sentence in sentences)
+    return Counts(reports=1, cited=cited, correct=cited - wrong, missing=missing)
 
 
 def _by_agent(run: Written) -> dict[str, Counts]:
