@@ -82,7 +82,8 @@ def _allocate(text: str, symbols: list[str]) -> str:
 
 
 def _market(text: str) -> Signal | None:
-    if (rsi := _figure(text, "RSI (14)")) is None:
+    # In a portfolio, only the quote brief has the close.
+    if (rsi := _figure(text, "RSI (14)")) is None or not re.search(r"^Last close: ", text, re.M):
         return None
     close = _close(text)
     votes = {
