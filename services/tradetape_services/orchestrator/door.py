@@ -1,18 +1,21 @@
 """The interpreter's door in a real run: the gateway, over HTTP, with a token good for this run alone."""
 
 import asyncio
+import ssl
+from functools import cache
 from typing import Self, TypeVar
 
 import httpx
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from tradetape.checks import answers as checks
 from tradetape.events import Blob
 from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
-from tradetape.events.runs import AgentAbstained, AgentConcluded, RunPaused, on_run
+from tradetape.events.runs import AgentAbstained, AgentConcluded, RunFlagged, RunPaused, on_run
 from tradetape.store import Store
-from tradetape.strategies.identity import Identity, Subject
+from tradetape.strategies.identity import Identity
 from tradetape.strategies.interpreter import Answer, RunError
 from tradetape.strategies.queries import Brief, BriefBlock
 from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult, ToolRequest
@@ -24,6 +27,11 @@ RETRY_EVERY_S = 0.5
 RECORD_AFTER_S = 0.02
 
 log = structlog.get_logger()
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context(trust_env=False)
 
 
 class OutOfBudget(RunError):
@@ -39,24 +47,30 @@ class TokenRevoked(Exception):
 class GatewayDoor:
     """Answers are checked and recorded behind the run, not in its way. Leaving the door waits for that."""
 
-    def __init__(self, store: Store, gateway: httpx.AsyncClient, run_id: str, token: str) -> None:
+    def __init__(self, store: Store, gateway_url: str, run_id: str, token: str) -> None:
         self._store = store
-        self._gateway = gateway
+        # One for each run: a pool's every request scans all its connections, so a grid's runs would choke a shared one.
+        self._gateway = httpx.AsyncClient(
+            base_url=gateway_url,
+            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            # No read timeout: the gateway owns each call's deadline.
+            timeout=httpx.Timeout(None, connect=5),
+            verify=_tls(),
+            trust_env=False,
+        )
         self._run_id = run_id
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._subject: Subject | None = None
+        self._identity: Identity | None = None
         self._behind: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*self._behind)
+        await asyncio.gather(self._gateway.aclose(), *self._behind)
 
     async def identify(self) -> Identity:
-        identity = await self._post("/v1/identity", None, Identity)
-        self._subject = identity.subject
-        return identity
+        self._identity = await self._post("/v1/identity", None, Identity)
+        return self._identity
 
     async def read(self, block: str, query: BriefBlock) -> Brief:
         return await self._post("/v1/briefs", BriefRequest(block=block, query=query), Brief)
@@ -90,17 +104,28 @@ class GatewayDoor:
             rating=answer.decision.rating if answer.decision else None,
             report=report.ref,
         )
-        flags = checks.flags(self._subject, agent, prompt, answer) if self._subject else []
+        flags = self._flags(agent, prompt, answer)
         await self._store.append_once(
             on_run(self._run_id, fact, agent, iteration, blobs=(report,)),
             *(on_run(self._run_id, flag, "answer", agent, iteration, n) for n, flag in enumerate(flags)),
         )
 
+    def _flags(self, agent: str, prompt: Prompt, answer: Answer) -> list[RunFlagged]:
+        if self._identity is None or (subject := self._identity.subject) is None:
+            return []
+        if not self._identity.subjects:
+            return checks.flags(subject, agent, prompt, answer)
+        # A portfolio's weights are proposals and no claims, and it rightly names many companies.
+        reasons = [each.thesis for each in answer.decisions.values()]
+        prose = "\n".join([answer.text.partition("\n\n- ")[0], *reasons]) if reasons else answer.text
+        flags = checks.flags(subject, agent, prompt, replace(answer, text=prose))
+        return [flag for flag in flags if flag.code != "wrong_company"]
+
     async def _post(self, path: str, request: object, result: type[T]) -> T:
         """Wait out a gateway that is away. Asking again is safe: it answers a repeat from the record."""
         while True:
             try:
-                response = await self._gateway.post(path, content=msgspec.json.encode(request), headers=self._headers)
+                response = await self._gateway.post(path, content=msgspec.json.encode(request))
                 if response.status_code == httpx.codes.UNAUTHORIZED:
                     raise TokenRevoked
                 if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
