@@ -35,7 +35,7 @@ class Subscription:
         self._name = name
         self._broker: NatsBroker | None = None
         self._arrived: asyncio.Queue[NatsMessage] = asyncio.Queue()
-        self._taken: list[NatsMessage] = []
+        self._taken: list[tuple[NatsMessage, Recorded]] = []
         self._checked_at = -CHECK_EVERY_S
 
     async def take(self, timeout_s: float) -> list[Recorded]:
@@ -43,16 +43,19 @@ class Subscription:
             await self.mend()
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
-                self._taken.append(await self._arrived.get())
+                self._keep(await self._arrived.get())
         while not self._arrived.empty():
-            self._taken.append(self._arrived.get_nowait())
-        return [_RECORDED.decode(message.body) for message in self._taken]
+            self._keep(self._arrived.get_nowait())
+        return [recorded for _, recorded in self._taken]
+
+    def _keep(self, message: NatsMessage) -> None:
+        self._taken.append((message, _RECORDED.decode(message.body)))
 
     async def acknowledge(self) -> None:
         # A lost acknowledgement only brings a duplicate, which the checkpoint absorbs.
         taken, self._taken = self._taken, []
         with suppress(*BUS_ERRORS):
-            for message in taken:
+            for message, _ in taken:
                 await message.ack()
 
     async def mend(self) -> None:

@@ -6,6 +6,7 @@ checkpoint row. An event that cannot be handled stops its consumer, visibly; it 
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -16,6 +17,8 @@ from tradetape.store.database import Store
 from tradetape.store.log import Log
 
 IDLE_S = 1.0
+# Most events concern few consumers. Those that do not are passed over together, not in a transaction each.
+LINGER_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def reactor(name: str, handles: Collection[type[Event]], react: Callable[[Log, R
 
 class Deliveries(Protocol):
     async def take(self, timeout_s: float) -> Sequence[Recorded]:
-        """Whatever has arrived, in any order; nothing if the wait runs out."""
+        """Wait for an arrival, then return all that is not yet acknowledged, in any order."""
 
     async def acknowledge(self) -> None:
         """Confirm all that was taken."""
@@ -46,11 +49,17 @@ class Deliveries(Protocol):
 
 async def consume(store: Store, consumer: Consumer, deliveries: Deliveries) -> None:
     await register(store, consumer.name)
+    names = {cls.TYPE for cls in consumer.handles}
     delivered: Sequence[Recorded] = ()
     while True:
         await advance(store, consumer, delivered)
         await deliveries.acknowledge()
         delivered = await deliveries.take(IDLE_S)
+        until = time.monotonic() + LINGER_S
+        while (
+            delivered and not any(each.type in names for each in delivered) and (left_s := until - time.monotonic()) > 0
+        ):
+            delivered = await deliveries.take(left_s)
 
 
 async def advance(store: Store, consumer: Consumer, delivered: Sequence[Recorded]) -> None:

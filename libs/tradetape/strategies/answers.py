@@ -146,8 +146,9 @@ def _price(name: str, value: object) -> Decimal | None:
     if "%" in text:
         raise Unreadable(f"the {name} {shown(value)} is a percentage, not a price")
     number = _NUMBER.fullmatch(text)
-    if number and (price := Decimal(number[1].replace(",", "") + (number[2] or ""))) > 0:
-        return price
+    if number:
+        # Models write 0 for a level that they do not give.
+        return Decimal(number[1].replace(",", "") + (number[2] or "")) or None
     raise Unreadable(f"the {name} {shown(value)} is not a price above zero")
 
 

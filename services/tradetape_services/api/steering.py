@@ -1,13 +1,15 @@
 """Commands on a run that exists: cancel it, resume it, or fork it. The record of that run is never rewritten."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 from msgspec.structs import replace
 
 import tradetape
 from tradetape.errors import BadInput, Conflict
 from tradetape.events import Blob, Draft
-from tradetape.events.runs import Parent, RunFailed, RunRequested, RunResumed, on_run, run_stream
+from tradetape.events.envelope import fingerprint
+from tradetape.events.runs import ModelChoice, Parent, RunRequested, RunResumed, on_run, run_stream
 from tradetape.runtime import Service
 from tradetape.store import Store, runs
 from tradetape.store.runs import Run
@@ -53,10 +55,9 @@ async def fork(service: Service, run_id: str, command: ForkCommand, key: str | N
     return fork_id
 
 
-async def resume(service: Service, run_id: str, command: ResumeCommand, key: str | None) -> str:
-    """The id of the run that carries on."""
-    history = await run_events(service.store, run_id)
-    run, successor_id = runs.of(history), new_id(key, "resume")
+async def resume(service: Service, run_id: str, command: ResumeCommand, _key: str | None = None) -> str:
+    """The id of the run that carries on. The same command always leads to the same one, and so to one order."""
+    run = runs.of(await run_events(service.store, run_id))
     has_changes = replace(command, budget_usd=None) != ResumeCommand()
     if (
         not has_changes
@@ -73,16 +74,29 @@ async def resume(service: Service, run_id: str, command: ResumeCommand, key: str
     if is_same and run.view.status not in ("failed", "cancelled"):
         await service.store.decide(run_stream(run_id), lambda history: _resumed(runs.of(history), command))
         return run_id
-    fresh = [agent for agent, choice in models.items() if choice != run.request.models.get(agent)]
-    # The agent that failed must be asked again, or its unreadable answer would simply be reused.
-    fresh += filter(None, (each.decode_as(RunFailed).agent for each in history if each.type == RunFailed.TYPE))
+    successor_id = new_id(run_id, "resume", fingerprint(command))
+    if earlier := await service.store.stream(run_stream(successor_id)):
+        is_over = runs.of(earlier).view.status in ("failed", "cancelled")
+        return await resume(service, successor_id, ResumeCommand()) if is_over else successor_id
+    before = run.request.models
+    fresh = [
+        agent for agent, choice in models.items() if agent not in before or _voice(choice) != _voice(before[agent])
+    ]
 
     async def plan(request_hash: str) -> list[Draft]:
-        request = replace(run.request, models=models, budget_usd=budget)
-        return [_child(request, successor_id, strategy, fresh, request_hash)]
+        # A budget is for the whole piece of work, so what the first run was charged counts against it.
+        left = None if budget is None else max(budget - run.view.charged_usd, Decimal(0))
+        return [
+            _child(replace(run.request, models=models, budget_usd=left), successor_id, strategy, fresh, request_hash)
+        ]
 
     await planning.once(service.store, successor_id, (run_id, command), plan)
     return successor_id
+
+
+def _voice(choice: ModelChoice) -> ModelChoice:
+    """What shapes an answer. Raising a limit or adding a fallback leaves the answers so far as good as they were."""
+    return replace(choice, max_output_tokens=None, deadline_s=None, fallbacks=())
 
 
 async def _resumed(run: Run, command: ResumeCommand) -> list[Draft]:

@@ -79,6 +79,10 @@ def test_levels_keep_their_digits_and_absent_ones_stay_absent():
     )
 
 
+def test_a_level_of_zero_is_no_level():
+    assert read('{"thesis": "t", "rating": "Hold", "entry": 0, "stop": 0.0}').stop is None
+
+
 def test_prose_that_was_cut_off_is_not_trusted():
     with pytest.raises(Unreadable, match="cut off"):
         read("Rating: Buy\nStop: 1", truncated=True)

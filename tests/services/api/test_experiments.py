@@ -10,6 +10,7 @@ import pytest
 from tests.fakes.models import Refuse, Say, sensible
 from tests.support.runs import RUN, codes, run
 from tradetape.errors import BadInput
+from tradetape.wire.models import RoleOptions
 from tradetape.wire.runs import ForkCommand, ResumeCommand
 
 AFTER_TRADER = {
@@ -81,6 +82,18 @@ def test_resuming_a_failed_run_starts_a_new_one_from_where_it_failed(stack, api,
     assert "this is a new run" in resumed.err
     assert (resumed.json["status"], resumed.json["parent_id"]) == ("finished", failed.run_id)
     assert {asked.role for asked in models.requests} == AFTER_TRADER
+
+
+def test_one_resume_with_a_higher_limit_redoes_every_unusable_answer_and_keeps_the_rest(api, models, configure):
+    configure('[models."custom:m"]\nprice = {input = 1, output = 0}')
+    models.script = lambda asked: Say("", finish="length") if asked.role in ("news analyst", "market analyst") else None
+    failed = run(api, trade=True, budget_usd=Decimal(1))
+    models.reset()
+    command = ResumeCommand(roles={"all": RoleOptions(max_output_tokens=9000)})
+    resumed = api.wait(api.resume(failed.run_id, command).run_id)
+    assert (resumed.status, resumed.model_calls, resumed.reused_calls) == ("finished", 10, 2)
+    assert resumed.budget_usd == 1 - failed.cost_usd
+    assert api.resume(failed.run_id, command).run_id == resumed.run_id
 
 
 def test_resuming_with_another_model_or_other_analysts_is_a_new_run_and_with_the_same_it_is_not(api, models):
