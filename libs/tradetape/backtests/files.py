@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import dropwhile
 
@@ -14,7 +14,7 @@ from tradetape.evaluation.plans import Member, Spell
 from tradetape.evaluation.study import MAX_STEPS
 from tradetape.events.instrument import Instrument
 from tradetape.events.values import RATINGS, Decision, Failure, Rating
-from tradetape.market.markets import market_of, resolve
+from tradetape.market.markets import Market, market_of, resolve
 from tradetape.market.tables import Columns, Row, Table, heading, read_table
 from tradetape.wire.grids import Upload
 
@@ -157,9 +157,8 @@ def _day(row: Row, column: str) -> date | None:
 
 
 def _cell(row: Row, instrument: Instrument, repeat: int) -> Cell:
-    home, day = market_of(instrument), row.required("date", lambda column: _day(row, column))
-    moment = row.moment("date", "clock")
-    as_of = row.instant("date", moment) if isinstance(moment, datetime) else home.end_of(day)
+    home = market_of(instrument)
+    as_of = _as_of(row, home)
     decision, cost = _decision(row), row.number("cost")
     if cost is not None and cost < 0:
         raise row.fault(f"the cost {cost} is below zero; mend it")
@@ -172,6 +171,19 @@ def _cell(row: Row, instrument: Instrument, repeat: int) -> Cell:
         repeat=repeat,
         spend_usd=cost,
     )
+
+
+def _as_of(row: Row, home: Market) -> datetime:
+    """Midnight is how data frames and vendors stamp a whole day, with a zone or without.
+
+    Taken as an instant, it would trade a decision made on a day's close at that same day's open.
+    """
+    day, moment = row.required("date", lambda column: _day(row, column)), row.moment("date", "clock")
+    if not isinstance(moment, datetime):
+        return home.end_of(day)
+    instant = row.instant("date", moment)
+    midnights = (each for each in (moment, instant.astimezone(home.tz)) if each.time() == time.min)
+    return max([instant, *(home.end_of(each.date()) for each in midnights)])
 
 
 def _decision(row: Row) -> Decision | None:

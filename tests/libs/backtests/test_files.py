@@ -42,6 +42,20 @@ def test_a_row_with_no_answer_is_a_failure_and_not_a_hold():
     assert [cell.failure and cell.failure.code for cell in found] == [None, None, "no_decision", "no_decision"]
 
 
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "2025-03-03 00:00:00",
+        "2025-03-03 00:00:00-05:00",
+        "2025-03-03T00:00:00Z",
+        "2025-03-03T05:00:00Z",
+        "1740960000000",
+    ],
+)
+def test_a_midnight_stands_for_its_whole_day_and_so_never_trades_at_that_days_open(stamp):
+    assert cells(f"symbol,date,rating\nAAPL,{stamp},Buy\n") == cells(CLEAN)[:1]
+
+
 def test_a_time_before_the_open_is_kept():
     (cell,) = cells("symbol,date,rating\nAAPL,2025-03-03T09:00:00-05:00,Buy\n")
     assert (cell.date, cell.as_of.hour) == (day("2025-03-03"), 14)
