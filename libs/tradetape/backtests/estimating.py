@@ -61,7 +61,8 @@ class RunCost:
 async def run_cost(log: Log, strategy: Strategy, models: Mapping[str, ModelChoice], instruments: int = 1) -> RunCost:
     paid = {agent: choice for agent, choice in models.items() if choice.model != RULES}
     seen = await _seen(log, strategy, models, instruments) if paid else None
-    loads = {agent: load for agent, load in (seen or _typical(strategy, instruments)).items() if agent in paid}
+    typical = _typical(strategy, instruments)
+    loads = {agent: load for agent, load in (seen or typical).items() if agent in paid}
     settings, now = config.load(), datetime.now(UTC)
     costs, worst = [], []
     for agent, load in loads.items():
@@ -72,8 +73,9 @@ async def run_cost(log: Log, strategy: Strategy, models: Mapping[str, ModelChoic
             output_tokens=round(load.output_tokens),
         )
         costs.append(prices.cost(settings, choice.model, None, usage, now))
-        # A reservation counts each byte of the prompt as a token.
-        most_in = round(load.input_tokens / load.calls * CHARS_A_TOKEN)
+        # A reservation counts each byte of the prompt as a token, however few the provider reported.
+        sizes = (each.input_tokens / each.calls for each in (load, typical.get(agent, load)))
+        most_in = round(max(sizes) * CHARS_A_TOKEN)
         most_out = choice.max_output_tokens or split(choice.model)[0].max_output_tokens
         worst.append(prices.worst_case(settings, choice.model, most_in, most_out, now, now))
     return RunCost(

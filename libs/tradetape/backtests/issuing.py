@@ -17,6 +17,7 @@ from tradetape.evaluation.inputs import MarketData
 from tradetape.evaluation.result import Result
 from tradetape.evaluation.trials import Trial, counted
 from tradetape.events import Blob, Draft
+from tradetape.events.grids import GridRequested
 from tradetape.events.verdicts import VerdictIssued, issuing
 from tradetape.store import Log, grids
 
@@ -43,7 +44,8 @@ async def computed(work: Callable[[], T]) -> T:
 async def issue(log: Log, cases: Sequence[Case], request_hash: str) -> list[Draft]:
     """Cases that are scored together share a market, and each counts the others as trials."""
     market = await market_of(log, [case.dossier for case in cases], await log.head())
-    earlier = await trials(log, {case.dossier.key for case in cases})
+    symbols = [each.instrument.symbol for each in cases[0].dossier.members]
+    earlier = await trials(log, {case.dossier.key for case in cases}, own_symbols=symbols)
     return await computed(lambda: _drafts(cases, market, earlier, request_hash))
 
 
@@ -53,16 +55,23 @@ async def market_of(log: Log, dossiers: Sequence[Dossier], position: int) -> Mar
     return await history.read(log, one.members, min(days), last, position, dividends=one.dividends)
 
 
-async def trials(log: Log, own_keys: Collection[str | None] = ()) -> list[Trial]:
+async def trials(log: Log, own_keys: Collection[str | None] = (), *, own_symbols: Collection[str] = ()) -> list[Trial]:
     """Every verdict's, and one for each arm that has decided something and was never scored.
 
-    Stopping a grid that looks bad would otherwise be a free try.
+    Stopping a grid that looks bad would otherwise be a free try. An arm that was started again on the same symbols
+    and is scored, now or earlier, counts once.
     """
     issued = await grids.verdicts(log)
     blobs = await log.blobs(each.trial.sha256 for each in issued)
     found = [msgspec.json.decode(blobs[each.trial.sha256], type=Trial) for each in issued]
     unscored = {view.grid_id for view in await grids.views(log) if view.progress.finished and not view.verdicts}
-    scored = {*own_keys, *(each.key for each in found)}
+
+    def is_scored(key: str, grid: GridRequested) -> bool:
+        symbols = set(grid.symbols)
+        alike = (each for each in found if each.key == key and set(each.symbols) == symbols)
+        is_own = key in own_keys and symbols == set(own_symbols)
+        return is_own or any(each.first <= grid.last and grid.first <= each.last for each in alike)
+
     return found + [
         Trial(
             key=arm.key,
@@ -75,7 +84,7 @@ async def trials(log: Log, own_keys: Collection[str | None] = ()) -> list[Trial]
         )
         for grid in (await grids.requests(log) if unscored else ())
         for arm in grid.arms
-        if grid.grid_id in unscored and arm.key not in scored
+        if grid.grid_id in unscored and not is_scored(arm.key, grid)
     ]
 
 

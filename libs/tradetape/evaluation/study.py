@@ -77,7 +77,8 @@ def _listings(cells: Sequence[Cell], market: MarketData) -> list[Listing]:
     symbols = sorted({cell.symbol for cell in cells})
     if missing := [symbol for symbol in symbols if symbol not in known]:
         names = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
-        raise BadInput("no_bars", f"There are no bars for {names}; add some with `tradetape data import`.")
+        remedy = "check the symbols and dates, or add bars with `tradetape data import`"
+        raise BadInput("no_bars", f"There are no bars for {names} around these dates; {remedy}.")
     listings = [known[symbol] for symbol in symbols]
     opens = {hours.opens_at for hours in market.calendar}
     for listing in listings:

@@ -104,7 +104,7 @@ async def _trials(store: Store, planned: Planned) -> int:
         )
         return same and trial.key in keys and trial.last >= last
 
-    others = [each for each in await issuing.trials(store, keys) if not is_own(each)]
+    others = [each for each in await issuing.trials(store, keys, own_symbols=this.symbols) if not is_own(each)]
     return len(counted(this, others)) - 1 + len(keys)
 
 
@@ -159,6 +159,11 @@ def _of_money(planned: Planned, cost_usd: Decimal | None, left_today: Decimal | 
         yield Caveat(
             code="over_budget", message=f"The estimate is over the budget of ${budget}, at which it will pause."
         )
+    elif cost_usd and budget is not None:
+        call_usd = max(cost.call_usd or Decimal(0) for cost in planned.costs)
+        if cost_usd + call_usd > budget:
+            message = f"A call needs room for up to ${call_usd:.4f}, so the grid may pause short of its ${budget}."
+            yield Caveat(code="over_budget", message=message)
     if cost_usd and left_today is not None and min(cost_usd, cost_usd if budget is None else budget) > left_today:
         message = f"Today's budget has ${left_today:.2f} left, at which it will pause; `tradetape budget` raises that."
         yield Caveat(code="over_daily_budget", message=message)

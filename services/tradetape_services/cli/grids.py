@@ -105,7 +105,7 @@ def start(
         "scoring": terms.scoring(),
     }
     command = options.checked(fields | models.fields(), GridCommand)
-    writing.check()
+    writing.check(reading.universe)
     with connect() as api:
         if (view := begin(api, command, dry_run=dry_run, yes=yes, json=json)) is None:
             return int(not dry_run)

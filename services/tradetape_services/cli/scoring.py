@@ -102,11 +102,15 @@ class Writing:
     csv: Path | None = None
     table: Literal["summary", "curves", "ratings", "fills", "trades"] = "summary"
 
-    def check(self) -> None:
-        """Before anything is spent."""
+    def check(self, *read: Path | None) -> None:
+        """Before anything is spent. `read` are the command's inputs, which no output may replace."""
+        taken = {path.resolve() for path in read if path}
         for path in filter(None, (self.html, self.csv)):
             if path.is_dir() or not path.parent.is_dir():
                 raise BadInput("bad_path", f"{path} cannot be written; name a file in a folder that exists.")
+            if path.resolve() in taken:
+                raise BadInput("bad_path", f"{path} is named twice, and would be overwritten; give it another name.")
+            taken.add(path.resolve())
 
     def write(self, result: "Result", arm: int | None = None) -> None:
         """With `arm`, each file's name gets its number."""

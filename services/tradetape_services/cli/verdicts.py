@@ -34,7 +34,7 @@ def score(
     """
     fields = {"file": reading.upload(file), "universe": reading.members(), "label": label, "scoring": terms.scoring()}
     command = options.checked(fields, ScoreCommand)
-    writing.check()
+    writing.check(file, reading.universe)
     with connect() as api:
         _report(api, api.score(command).verdict_id, writing, json)
 

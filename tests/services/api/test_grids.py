@@ -143,6 +143,34 @@ def test_a_pause_lets_work_end_a_look_is_a_trial_and_a_cancel_stops_calls(api, m
         api.resume_grid(grid_id)
 
 
+def test_a_cancelled_grid_is_a_trial_of_its_model_on_other_symbols_and_no_second_one_on_its_own(api, models):
+    model, gate = fresh(), threading.Event()
+    models.script = lambda asked: None if day_of(asked) == "2023-03-06" else replace(sensible(asked), until=gate)
+    grid_id = api.start_grid(command(model, last="2023-03-07", symbols=BOTH)).grid_id
+    eventually(lambda: api.grid(grid_id).progress.finished == 2)
+    api.cancel_grid(grid_id)
+    gate.set()
+
+    def own_trials(symbols):
+        found = result(api, grid(api, model, last="2023-03-07", symbols=symbols))
+        return [(each.symbols, "never scored" in each.label) for each in found.trials if each.key == found.trial.key]
+
+    assert own_trials(BOTH[:1]) == [(BOTH, True)]
+    assert own_trials(BOTH) == [(BOTH[:1], False)]
+
+
+def test_the_printed_budget_is_enough_where_a_provider_reports_far_fewer_tokens_than_bytes(api, models, configure):
+    model = fresh()
+    configure(f'[models."{model}"]\nprice = {{input = 5, output = 5}}\n[roles.all]\nmax_output_tokens = 1000')
+    grid(api, model, last="2023-03-08")
+    preview = api.preview_grid(command(model, symbols=BOTH[1:], budget_usd=Decimal("0.04")))
+    assert preview.estimate.cost_usd < preview.budget_usd
+    assert "over_budget" in [each.code for each in preview.warnings]
+    view = grid(api, model, symbols=BOTH[1:], budget_usd=Decimal("0.01"))
+    assert view.paused_by == "budget"
+    assert resumed(api, view, GridResumeCommand(budget_usd=view.suggested_usd)).status == "finished"
+
+
 def test_arms_count_each_other_as_trials_and_are_compared_on_what_they_wrote(api, models):
     def script(asked):
         close = re.search(r"^Last close: ([\d.]+)", asked.text, re.M)[1]
@@ -279,6 +307,8 @@ def test_a_file_gets_a_verdict_that_later_data_cannot_change_and_that_recomputes
     # Bought at the open after the decision, which is that day's close, and held for as long as there are bars.
     assert shown["total_return"] == pytest.approx(147 / 140 - 1, abs=1e-6)
     assert (shown["verdict"]["code"], "<svg" in page.read_text()) == ("too_few_decisions", True)
+
+    assert "overwritten" in stack.cli("score", tmp_path / "mine.csv", "--csv", tmp_path / "mine.csv", code=2).err
 
     add_bars(api, symbol, "2017-03-13", "2017-03-31")
     exported = api.export_verdict(shown["verdict_id"])
