@@ -29,6 +29,12 @@ def bearer_token(request: AnyRequest) -> str:
 
 
 def as_problem(_request: AnyRequest, error: Exception) -> Response[ProblemDocument]:
+    document = document_of(error)
+    headers = {"WWW-Authenticate": "Bearer"} if document.status == 401 else None
+    return Response(document, status_code=document.status, media_type="application/problem+json", headers=headers)
+
+
+def document_of(error: Exception) -> ProblemDocument:
     if isinstance(error, Problem):
         document = ProblemDocument.of(error)
     elif isinstance(error, HTTPException):
@@ -42,8 +48,7 @@ def as_problem(_request: AnyRequest, error: Exception) -> Response[ProblemDocume
     else:
         log.error("request_failed", exc_info=error)
         document = ProblemDocument.of(Problem("internal_error", "The request failed; see `tradetape logs`."))
-    headers = {"WWW-Authenticate": "Bearer"} if document.status == 401 else None
-    return Response(document, status_code=document.status, media_type="application/problem+json", headers=headers)
+    return document
 
 
 class _Server(uvicorn.Server):

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from tradetape.client.transport import Transport, decode, given
+from tradetape.client.access import AccessMethods
+from tradetape.client.transport import decode, given
 from tradetape.events import Recorded
 from tradetape.wire.record import Rebuilt, StackStatus, Verification
 
 
-class RecordMethods(Transport):
+class RecordMethods(AccessMethods):
     def events(self, after: int = 0, *, follow: bool = True) -> Iterator[Recorded]:
         """The log after a position. A negative one counts back from the head."""
         return (decode(each.data, Recorded) for each in self._stream("/events", after=after, follow=follow))

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
+import msgspec
+
 from tradetape.client.transport import Transport, decode
 from tradetape.events import Recorded
 from tradetape.strategies.comparing import Comparison
 from tradetape.strategies.replay import Replay
 from tradetape.views.orders import OrderView
 from tradetape.views.runs import RunView
+from tradetape.wire.browsing import RunQuery, RunTable
 from tradetape.wire.runs import ForkCommand, LiveText, Report, ResumeCommand, RunCommand, Submitted
 
 
@@ -35,6 +38,12 @@ class RunMethods(Transport):
     def runs(self, *, symbol: str | None = None, status: str | None = None) -> Iterator[RunView]:
         """Newest first, fetched a page at a time."""
         return self._pages("/runs", list[RunView], symbol=symbol, status=status)
+
+    def table(self, query: RunQuery) -> RunTable:
+        """One page of the runs that pass some filters and hold some words, with every facet's counts."""
+        fields = msgspec.to_builtins(query)
+        facets = fields.pop("facets", {})
+        return self._call("GET", "/runs/table", RunTable, params=fields | facets)
 
     def reports(self, run_id: str) -> list[Report]:
         return self._call("GET", f"{_run_path(run_id)}/reports", list[Report])

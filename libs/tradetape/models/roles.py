@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from tradetape.errors import BadInput
+from tradetape.events.preferences import DefaultModelsSet
 from tradetape.events.runs import Agent, ModelChoice
 from tradetape.models.providers import RULES, full_name
 from tradetape.wire.models import ALL_ROLES, RoleOptions
@@ -33,6 +34,12 @@ def choose(agents: Sequence[Agent], default: str, layers: Sequence[Roles]) -> di
             else ModelChoice(model=model, fallbacks=tuple(each for each in fallbacks if each != model), **fields)
         )
     return chosen
+
+
+def with_defaults(roles: Roles, chosen: DefaultModelsSet) -> Roles:
+    """The file's roles under the models that a person set since. An agent's own entry still wins over its tier."""
+    tiers = {"quick": chosen.quick, "deep": chosen.deep}
+    return {**roles, **{t: replace(roles.get(t, RoleOptions()), model=model) for t, model in tiers.items() if model}}
 
 
 def require_known(roles: Roles, agents: Sequence[Agent]) -> None:

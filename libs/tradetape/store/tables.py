@@ -9,7 +9,7 @@ import msgspec
 from tradetape.events import Event, Recorded
 from tradetape.events.data import DataIngested
 from tradetape.events.market import Datum
-from tradetape.store import ledger, market
+from tradetape.store import browsing, ledger, market
 from tradetape.store.consumer import Consumer, checkpoint, move, register
 from tradetape.store.database import Store
 from tradetape.store.log import PAGE_SIZE, Log
@@ -29,12 +29,13 @@ class Table(Generic[V]):
     key: Callable[[Recorded], str | None]
     evolve: Callable[[V | None, Recorded], V | None]
 
-    async def apply(self, log: Log, events: Sequence[Recorded]) -> None:
+    async def apply(self, log: Log, events: Sequence[Recorded]) -> dict[str, V]:
+        """Returns the rows that the events concern, as they now are."""
         names = {cls.TYPE for cls in self.handles}
         keyed = [(key, each) for each in events if each.type in names and (key := self.key(each))]
         if not keyed:
-            return
-        ids = [key for key, _ in keyed]
+            return {}
+        ids = list({key for key, _ in keyed})
         rows = await log.sql.fetch(f"select id, view from {self.name} where id = any($1)", ids)
         views = {row[0]: msgspec.json.decode(row[1], type=self.view) for row in rows}
         for key, recorded in keyed:
@@ -47,6 +48,7 @@ class Table(Generic[V]):
             """,
             [(k, v.position, v.status, v.symbol, msgspec.json.encode(v).decode()) for k, v in views.items()],
         )
+        return views
 
     async def select(
         self,
@@ -73,12 +75,12 @@ class Table(Generic[V]):
         return [msgspec.json.decode(row[0], type=self.view) for row in rows]
 
 
-RUNS = Table("runs", RunView, runs.HANDLES, lambda recorded: recorded.correlation_id, runs.evolve)
+RUNS = Table("runs", RunView, (*runs.HANDLES, *browsing.HANDLES), lambda each: each.correlation_id, runs.evolve)
 ORDERS = Table("orders", OrderView, orders.HANDLES, lambda each: each.fields()["order_id"], orders.evolve)
 
 
 async def _project(log: Log, events: Sequence[Recorded]) -> None:
-    await RUNS.apply(log, events)
+    await browsing.apply(log, events, await RUNS.apply(log, events))
     await ORDERS.apply(log, events)
 
 
@@ -96,7 +98,8 @@ async def rebuild(store: Store) -> int:
         await checkpoint(log, PROJECTOR.name, lock=True)
         await ledger.clear(log)
         head = await log.head()
-        await log.sql.execute(f"delete from {RUNS.name}; delete from {ORDERS.name}")
+        for name in (RUNS.name, ORDERS.name, *browsing.TABLES):
+            await log.sql.execute(f"delete from {name}")
         # Rows past the head belong to an ingest that is committing now.
         await log.sql.execute("delete from market_data where position <= $1", head)
         async for page in log.pages(through=head, types={*PROJECTOR.handles, *ledger.HANDLES, DataIngested}):

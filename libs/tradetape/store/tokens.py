@@ -12,7 +12,7 @@ async def issue(log: Log, run_id: str) -> str:
     await log.sql.execute(
         "insert into run_tokens values ($1, $2) on conflict (run_id) do update set token_hash = $2",
         run_id,
-        _hash(token),
+        hashed(token),
     )
     return token
 
@@ -22,9 +22,9 @@ async def revoke(log: Log, run_id: str) -> None:
 
 
 async def run_of(log: Log, token: str) -> str | None:
-    run_id: str | None = await log.sql.fetchval("select run_id from run_tokens where token_hash = $1", _hash(token))
+    run_id: str | None = await log.sql.fetchval("select run_id from run_tokens where token_hash = $1", hashed(token))
     return run_id
 
 
-def _hash(token: str) -> bytes:
+def hashed(token: str) -> bytes:
     return hashlib.sha256(token.encode()).digest()

@@ -75,11 +75,20 @@ class ModelsQuestion(Struct, frozen=True, kw_only=True):
     probe: bool
     # Models to describe, beside the defaults and those in models.toml.
     names: tuple[str, ...]
+    # The one provider to probe. Default: all.
+    provider: str | None = None
 
 
 class ModelsView(Struct, frozen=True, kw_only=True):
     providers: tuple[ProviderView, ...]
     models: tuple[ModelView, ...]
+
+
+class DefaultModels(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """For runs that name no model. They win over the tiers of models.toml; null leaves a tier to that file."""
+
+    quick: Word | None = None
+    deep: Word | None = None
 
 
 class BudgetCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

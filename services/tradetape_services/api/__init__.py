@@ -1,6 +1,7 @@
 """The HTTP API: commands become events, and queries read the record and its tables."""
 
-import hmac
+import asyncio
+from contextlib import suppress
 
 from litestar import Litestar, Router
 from litestar.di import Provide
@@ -10,9 +11,11 @@ from litestar.openapi.spec import Components, SecurityScheme
 
 import tradetape
 from tradetape import settings, web
-from tradetape.errors import Unauthorized
 from tradetape.market import calendars
 from tradetape.runtime import Service
+from tradetape.store import UNAVAILABLE
+from tradetape_services.api import access, browsing, dashboard, tokens
+from tradetape_services.api.columns import Columns
 from tradetape_services.api.routes import ROUTES
 
 DEFAULT_PORT = 8400
@@ -23,15 +26,17 @@ async def serve(service: Service) -> None:
     settings.required("TRADETAPE_TOKEN")
     calendars.warm_up()
     app = create_app()
-    app.state.service = service
-    await web.serve(service, app, DEFAULT_PORT)
+    app.state.service, app.state.columns = service, Columns()
+    await asyncio.gather(web.serve(service, app, DEFAULT_PORT), _load_table(service, app.state.columns))
 
 
 def create_app() -> Litestar:
     return Litestar(
-        [Router("/v1", route_handlers=ROUTES, before_request=_authenticate)],
+        [Router("/v1", route_handlers=[*ROUTES, *browsing.ROUTES, *tokens.ROUTES]), dashboard.router()],
+        before_request=access.authorize,
+        before_send=[access.add_headers],
         dependencies={"service": Provide(_service)},
-        exception_handlers={Exception: web.as_problem},
+        exception_handlers={Exception: dashboard.explain},
         request_max_body_size=MAX_BODY_BYTES,
         logging_config=None,
         openapi_config=OpenAPIConfig(
@@ -52,6 +57,7 @@ async def _service(request: web.AnyRequest) -> Service:
     return service
 
 
-async def _authenticate(request: web.AnyRequest) -> None:
-    if not hmac.compare_digest(web.bearer_token(request).encode(), settings.required("TRADETAPE_TOKEN").encode()):
-        raise Unauthorized("bad_token", "The token is not this stack's; `tradetape token` prints the right one.")
+async def _load_table(service: Service, columns: Columns) -> None:
+    """So that the first visitor does not wait for it. If this fails, that visitor's request loads it."""
+    with suppress(*UNAVAILABLE):
+        await columns.refresh(service.store)

@@ -8,8 +8,12 @@ from litestar import get, post
 from litestar.params import QueryParameter
 
 from tradetape.events.calls import BudgetSet
-from tradetape.store import Store, budgets, ledger
-from tradetape.wire.models import BudgetCommand, BudgetView, Grouping, ModelsQuestion, ModelsView, UsageRow
+from tradetape.events.preferences import DefaultModelsSet
+from tradetape.events.runs import Agent
+from tradetape.store import Store, budgets, ledger, preferences
+from tradetape.wire.models import BudgetCommand, BudgetView, DefaultModels, Grouping, ModelsQuestion, ModelsView, UsageRow
+from tradetape.wire.runs import ModelCommand
+from tradetape_services.api import planning
 from tradetape_services.api.common import Services
 
 PROBE_WAIT_S = 20.0
@@ -20,10 +24,30 @@ async def list_models(
     service: Services,
     probe: Annotated[bool, QueryParameter(description="Check each key, without sending a prompt.")] = False,
     name: Annotated[list[str] | None, QueryParameter(max_items=50, description="More models to describe.")] = None,
+    provider: Annotated[str | None, QueryParameter(max_length=40, description="Probe this one alone.")] = None,
 ) -> ModelsView:
     """List the providers and the configured models. No key is ever shown."""
-    question = ModelsQuestion(probe=probe, names=tuple(name or ()))
+    question = ModelsQuestion(probe=probe, names=tuple(name or ()), provider=provider)
     return await service.bus.ask("gateway", "models", question, ModelsView, PROBE_WAIT_S)
+
+
+@get("/models/defaults")
+async def read_defaults(service: Services) -> DefaultModels:
+    """Read the default models that were set here. `GET /models` shows which are in force."""
+    fact = await preferences.default_models(service.store)
+    return DefaultModels(quick=fact.quick, deep=fact.deep)
+
+
+@post("/models/defaults", status_code=200)
+async def set_defaults(service: Services, data: DefaultModels) -> DefaultModels:
+    """Set the models of later runs that name none. Each is checked as a run's would be."""
+    given = {tier: model for tier, model in (("quick", data.quick), ("deep", data.deep)) if model}
+    agents = [Agent(name=tier, title=tier, stage="", tier=tier) for tier in given]
+    command = ModelCommand(model=data.quick or None, deep_model=data.deep or None)
+    chosen = await planning.models_for(service, agents, command, must_be_priced=False)
+    quick, deep = (chosen[tier].model if tier in chosen else None for tier in ("quick", "deep"))
+    await preferences.set_default_models(service.store, DefaultModelsSet(quick=quick, deep=deep))
+    return DefaultModels(quick=quick, deep=deep)
 
 
 @get("/usage")
@@ -66,4 +90,4 @@ async def _today(store: Store) -> BudgetView:
     )
 
 
-ROUTES = (list_models, read_usage, read_budget, set_budget)
+ROUTES = (list_models, read_defaults, set_defaults, read_usage, read_budget, set_budget)

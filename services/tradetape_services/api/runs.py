@@ -1,11 +1,13 @@
 """Routes for runs."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
 from litestar import get, post
 from litestar.params import QueryParameter
 
+from tradetape.events import Recorded
 from tradetape.events.runs import AgentConcluded, RunRequested
 from tradetape.store import Store
 from tradetape.store.tables import RUNS
@@ -97,7 +99,10 @@ async def cancel_run(service: Services, run_id: Id) -> RunView:
 
 
 async def _recording(store: Store, run_id: str) -> Recording:
-    events = await run_events(store, run_id)
+    return await recording_of(store, await run_events(store, run_id))
+
+
+async def recording_of(store: Store, events: Sequence[Recorded]) -> Recording:
     own = [each for each in events if each.stream == events[0].stream]
     return Recording(own, await store.blobs(sha256 for each in own for sha256 in each.blob_hashes()))
 

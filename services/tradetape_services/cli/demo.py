@@ -9,7 +9,11 @@ from tradetape_services.cli.run import attend
 DEMO = RunCommand(symbols=("ACME.DEMO",), date="2023-12-15", model="rules", trade=True)
 
 _NEXT = """
-The stack is still running at {url}. Next:
+The stack is still running. See this run in the dashboard, with a link that works once:
+
+  {link}&next=/runs/{run_id}
+
+Or go on here:
 
   tradetape runs show {run_id}           what each agent wrote
   tradetape events tail --run {run_id}   the run on the tape
@@ -24,5 +28,5 @@ def demo(*, json: Json = False) -> int:
         runs = api.submit(DEMO)
         code = attend(api, runs, json=json)
         if not json:
-            show(_NEXT.format(url=api.url, run_id=runs[0].run_id))
+            show(_NEXT.format(link=api.sign_in_link().url, run_id=runs[0].run_id))
     return code

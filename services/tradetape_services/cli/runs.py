@@ -5,7 +5,9 @@ from itertools import islice
 from cyclopts import App
 
 from tradetape.errors import BadInput
+from tradetape.views.rows import FACETS
 from tradetape.views.runs import Status
+from tradetape.wire.browsing import MAX_ROWS, Match, RunQuery
 from tradetape.wire.runs import ResumeCommand
 from tradetape_services.cli import options
 from tradetape_services.cli.comparing import show_comparison
@@ -40,6 +42,42 @@ def list_runs(
         ],
         "No runs; `tradetape demo` makes a first one.",
     )
+
+
+@app.command
+def search(
+    *words: str, symbol: str | None = None, where: list[str] | None = None, limit: Limit = 25, json: Json = False
+) -> None:
+    """Find the runs whose reports, reasoning, tool results or data hold every word, newest first.
+
+    Args:
+        where: A filter of the dashboard's table, such as rating=Buy. May repeat.
+    """
+    if not (text := " ".join(words).strip()):
+        raise BadInput("bad_usage", "No word was given; try `tradetape runs search margin`.")
+    facets: dict[str, tuple[str, ...]] = {"symbol": (symbol,)} if symbol else {}
+    for name, _, value in (each.partition("=") for each in where or ()):
+        if name not in FACETS or not value:
+            raise BadInput("bad_filter", f"--where takes NAME=VALUE, with one of {', '.join(FACETS)}.")
+        facets[name] = (*facets.get(name, ()), value)
+    found: list[Match] = []
+    with connect() as api:
+        total = wanted = limit or MAX_ROWS
+        while left := max(min(total, wanted) - len(found), 0):
+            table = api.table(RunQuery(q=text, facets=facets, offset=len(found), limit=min(left, MAX_ROWS)))
+            found, total = [*found, *table.rows], table.total
+    for row in found:
+        show_json(row) if json else _show_match(row)
+    if not json:
+        say(f"{len(found)} of {total} runs." if total else "No run holds all of those words.")
+
+
+def _show_match(row: Match) -> None:
+    show(f"{row.run_id}  {labelled(row.symbol, row.fixture)}  {row.date}  {row.model}  {row.rating or row.status}")
+    for snippet in row.snippets:
+        text = "".join(f"[{part}]" if number % 2 else part for number, part in enumerate(snippet.parts))
+        show(wrapped(f"{snippet.name} ({snippet.source}): {text}", "    ", "  "))
+    show()
 
 
 @app.command(name="show")

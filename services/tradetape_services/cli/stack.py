@@ -8,12 +8,13 @@ from collections import deque
 from contextlib import ExitStack, suppress
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import App, Parameter, validators
 
 from tradetape.errors import BadInput, Unreachable
 from tradetape.settings import setting
+from tradetape.wire.access import Role
 from tradetape.wire.record import SERVICES, StackStatus
-from tradetape_services.cli.connect import remote
+from tradetape_services.cli.connect import connect, remote
 from tradetape_services.cli.output import Json, say, show, show_json, show_table
 from tradetape_services.stack import control
 from tradetape_services.stack import doctor as checks
@@ -33,6 +34,8 @@ def up(*, detach: Annotated[bool, Parameter(alias="-d")] = False, json: Json = F
         show_json(control.status(home))
     else:
         show(f"tradetape is {'up' if started else 'already up'} at {home.api_url}")
+        with control.client(home) as api:
+            show(f"Open the dashboard with this link, which works once: {api.sign_in_link().url}")
     if started and not detach:
         sys.stdout.flush()
         say("Press Ctrl-C to stop it.")
@@ -103,10 +106,54 @@ def doctor(*, json: Json = False) -> int:
     return int(not all(check.ok for check in found))
 
 
-def token() -> None:
+token = App(name="token")
+
+
+@token.default
+def own_token() -> None:
     # Inside a container, or for a stack that runs elsewhere, the token is a setting.
     configured = os.environ.get("TRADETAPE_API_URL") and setting("TRADETAPE_TOKEN")
     show(configured or Home.find().credentials().token)
+
+
+@token.command(name="create")
+def create_token(name: str, *, role: Role = "viewer", json: Json = False) -> None:
+    """Create a token, and print it this once.
+
+    Args:
+        role: A viewer reads, an operator also starts and changes things, and an approver also manages tokens.
+    """
+    with connect() as api:
+        issued = api.create_token(name, role)
+    return show_json(issued) if json else show(issued.token)
+
+
+@token.command(name="list")
+def list_tokens(*, json: Json = False) -> None:
+    """List the tokens that were created, with their roles."""
+    with connect() as api:
+        tokens = api.tokens()
+    if json:
+        for each in tokens:
+            show_json(each)
+        return
+    rows = [[t.name, t.role, t.created_at.date(), t.revoked_at and t.revoked_at.date()] for t in tokens]
+    show_table(["name", "role", "created", "revoked"], rows, "Only the stack's own; see `tradetape token create`.")
+
+
+@token.command(name="revoke")
+def revoke_token(name: str) -> None:
+    """End a token, and sign out every browser that used it."""
+    with connect() as api:
+        say(f"The token {api.revoke_token(name).name} is revoked.")
+
+
+@token.command(name="link")
+def link(*, json: Json = False) -> None:
+    """Print a link that signs one browser in to the dashboard, once."""
+    with connect() as api:
+        made = api.sign_in_link()
+    return show_json(made) if json else show(made.url)
 
 
 def _status() -> StackStatus:

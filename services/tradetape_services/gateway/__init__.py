@@ -35,8 +35,8 @@ async def serve(service: Service) -> None:
         servers, spending = Servers(transport), Spending(store)
         calls = Calls(store, Attempts(store, bus, servers, spending))
         await spending.catch_up()
-        await bus.answer("gateway", "choose", Choosing, choosing.choose)
-        await bus.answer("gateway", "models", ModelsQuestion, partial(catalogue.describe, servers))
+        await bus.answer("gateway", "choose", Choosing, partial(choosing.choose, store))
+        await bus.answer("gateway", "models", ModelsQuestion, partial(catalogue.describe, store, servers))
         await asyncio.gather(
             persist(spending.follow), persist(calls.settle_lost), web.serve(service, _app(service, calls), DEFAULT_PORT)
         )

@@ -14,6 +14,7 @@ from tradetape.models.config import Config
 from tradetape.models.cutoffs import cutoff
 from tradetape.models.failures import ModelError
 from tradetape.models.providers import PROVIDERS, RULES, Provider, endpoint, full_name
+from tradetape.store import Store, preferences
 from tradetape.wire.models import ModelsQuestion, ModelsView, ModelView, ProviderView
 from tradetape_services.gateway.choosing import default_model
 from tradetape_services.gateway.servers import Servers
@@ -22,15 +23,17 @@ from tradetape_services.gateway.servers import Servers
 _SAMPLE_TOKENS = 1000
 
 
-async def describe(servers: Servers, question: ModelsQuestion) -> ModelsView:
+async def describe(store: Store, servers: Servers, question: ModelsQuestion) -> ModelsView:
     settings = config.load()
     named = [role for role in settings.roles if role not in ("all", "quick", "deep") and settings.roles[role].model]
     agents = [Agent(name=role, title=role, stage="", tier=role) for role in ("quick", "deep", *named)]
-    defaults = roles.choose(agents, default_model(), [settings.roles])
+    layer = roles.with_defaults(settings.roles, await preferences.default_models(store))
+    defaults = roles.choose(agents, default_model(), [layer])
+    probed = [name for name in PROVIDERS if question.probe and question.provider in (None, name)]
     models = [model for each in defaults.values() for model in (each.model, *each.fallbacks)]
     models += [*settings.models, *map(full_name, question.names)]
     return ModelsView(
-        providers=tuple(await asyncio.gather(*(_provider(servers, p, question.probe) for p in PROVIDERS.values()))),
+        providers=tuple(await asyncio.gather(*(_provider(servers, p, p.name in probed) for p in PROVIDERS.values()))),
         models=tuple(
             _model(settings, model, tuple(role for role, each in defaults.items() if each.model == model))
             for model in dict.fromkeys(models)

@@ -8,6 +8,7 @@ from tradetape.errors import BadInput, Unreachable
 from tradetape.events.runs import ModelChoice
 from tradetape.models import config, prices, roles
 from tradetape.models.providers import PROVIDERS, RULES, Endpoint, endpoint, split
+from tradetape.store import Store, preferences
 from tradetape.wire.models import Choosing
 
 KNOCK_TIMEOUT_S = 2
@@ -17,10 +18,11 @@ def default_model() -> str:
     return "deepseek" if PROVIDERS["deepseek"].is_configured else RULES
 
 
-async def choose(question: Choosing) -> dict[str, ModelChoice]:
+async def choose(store: Store, question: Choosing) -> dict[str, ModelChoice]:
     """By agent. No prompt is sent."""
     settings = config.load()
-    chosen = roles.choose(question.agents, default_model(), [settings.roles, *question.layers])
+    defaults = roles.with_defaults(settings.roles, await preferences.default_models(store))
+    chosen = roles.choose(question.agents, default_model(), [defaults, *question.layers])
     for model in sorted({model for each in chosen.values() for model in (each.model, *each.fallbacks)} - {RULES}):
         server = endpoint(split(model)[0])
         if question.must_be_priced and not prices.is_priced(settings, model, datetime.now(UTC)):

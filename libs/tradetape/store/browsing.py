@@ -1,0 +1,168 @@
+"""The read tables behind the runs table and its search.
+
+A run's words are indexed once, when it stops, so that a grid of thousands pays for one index entry a run.
+"""
+
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from tradetape.events import Recorded
+from tradetape.events.calls import CallCompleted, Reply
+from tradetape.events.runs import (
+    AgentConcluded,
+    DataRead,
+    RunCancelled,
+    RunFailed,
+    RunFinished,
+    RunPaused,
+    RunRequested,
+)
+from tradetape.store.database import Store
+from tradetape.store.log import Log
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.queries import Brief
+from tradetape.views.rows import RunRow, Setup, row_of, setup_of
+from tradetape.views.runs import OPEN, RunView
+from tradetape.views.words import Search, Snippet, Source, words_in
+
+R = TypeVar("R", bound=RunRow)
+
+HANDLES = (DataRead,)
+TABLES = ("run_rows", "run_words")
+MAX_SNIPPETS = 3
+PAGE_ROWS = 1000
+
+_WRITTEN = (AgentConcluded, CallCompleted, DataRead)
+# Text that lands after its run has stopped, as the reply to a call in flight can, is indexed too.
+_INDEXED_AFTER = {cls.TYPE for cls in (RunFinished, RunFailed, RunCancelled, RunPaused, *_WRITTEN)}
+_SOURCES: tuple[Source, ...] = ("report", "reasoning", "tool", "data")
+
+
+class Passage(Struct, frozen=True, array_like=True):
+    source: Source
+    name: str
+    sha256: str
+
+
+async def apply(log: Log, events: Sequence[Recorded], views: Mapping[str, RunView]) -> None:
+    """Bring the rows of `views` up to date. Each already includes `events`."""
+    if not views:
+        return
+    stored = await rows(log, [view.position for view in views.values()], RunRow)
+    setups: dict[str, Setup] = {row.run_id: row for row in stored}
+    tool_calls = dict.fromkeys(views, 0) | {row.run_id: row.tool_calls for row in stored}
+    graphs: dict[str, Strategy] = {}
+    stopped = {}
+    for recorded in events:
+        if (view := views.get(recorded.correlation_id or "")) is None:
+            continue
+        if recorded.type == RunRequested.TYPE:
+            request = recorded.decode_as(RunRequested)
+            if request.graph.sha256 not in graphs:
+                graphs[request.graph.sha256] = await log.load(request.graph, Strategy)
+            setups[view.run_id] = setup_of(request, graphs[request.graph.sha256])
+        elif recorded.type == DataRead.TYPE and recorded.decode_as(DataRead).tool:
+            tool_calls[view.run_id] += 1
+        if recorded.type in _INDEXED_AFTER and view.status not in OPEN:
+            stopped[view.run_id] = view.position
+    await save(log, [row_of(views[run_id], setups[run_id], tool_calls[run_id]) for run_id in views if run_id in setups])
+    for run_id, position in stopped.items():
+        written = await log.read(through=events[-1].position, types=_WRITTEN, correlation_id=run_id, limit=10_000)
+        await index(log, position, sorted(_passages(written), key=lambda each: _SOURCES.index(each.source)))
+
+
+async def save(log: Log, lines: Sequence[RunRow]) -> None:
+    await log.sql.execute(
+        """
+        with bumped as (update run_rows_revision set revision = revision + 1 returning revision)
+        insert into run_rows select position, revision, line::json
+        from unnest($1::bigint[], $2::text[]) as given (position, line), bumped
+        on conflict (position) do update set revision = excluded.revision, line = excluded.line
+        """,
+        [row.position for row in lines],
+        [msgspec.json.encode(row).decode() for row in lines],
+    )
+
+
+async def index(log: Log, position: int, passages: Sequence[Passage]) -> None:
+    blobs = await log.blobs(each.sha256 for each in passages)
+    texts = {each: text for each in passages if (text := _text(each, blobs))}
+    await log.sql.execute(
+        """
+        insert into run_words values ($1, array_to_tsvector(string_to_array($2, ' ')), $3)
+        on conflict (position) do update set words = excluded.words, passages = excluded.passages
+        """,
+        position,
+        " ".join(words_in("\n".join(texts.values()))),
+        msgspec.json.encode(list(texts)).decode(),
+    )
+
+
+async def rows(log: Log, positions: Sequence[int], kind: type[R]) -> list[R]:
+    """In the order given."""
+    found = await log.sql.fetch("select position, line from run_rows where position = any($1)", positions)
+    lines = {row[0]: row[1] for row in found}
+    return [msgspec.json.decode(lines[position], type=kind) for position in positions if position in lines]
+
+
+async def revision(log: Log) -> int:
+    found: int = await log.sql.fetchval("select revision from run_rows_revision")
+    return found
+
+
+async def changed(log: Log, since: int) -> AsyncIterator[list[RunRow]]:
+    """Every row written after a revision, a page at a time."""
+    query = "select revision, position, line from run_rows where (revision, position) > ($1, $2) order by 1, 2 limit $3"
+    after = (since + 1, 0)
+    while page := await log.sql.fetch(query, *after, PAGE_ROWS):
+        yield [msgspec.json.decode(row[2], type=RunRow) for row in page]
+        after = (page[-1][0], page[-1][1])
+
+
+async def matching(store: Store, search: Search) -> bytes:
+    """The positions of the runs that match, as big-endian 64-bit integers: there may be a hundred thousand."""
+    # A word is only letters and digits, so none can be read as an operator.
+    query = " & ".join(f"'{word}'{':*' * is_prefix}" for word, is_prefix in search.words.items())
+    async with store.transaction() as log:
+        # The planner does not know that to look at a row's words it must fetch and unpack them, which takes seconds.
+        await log.sql.execute("set local enable_seqscan = off; set local work_mem = '64MB'")
+        select = "select string_agg(int8send(position), '') from run_words where words @@ $1::text::tsquery"
+        return await log.sql.fetchval(select, query) or b""
+
+
+async def snippets(log: Log, positions: Sequence[int], search: Search) -> dict[int, tuple[Snippet, ...]]:
+    found = await log.sql.fetch("select position, passages from run_words where position = any($1)", positions)
+    passages = {row[0]: msgspec.json.decode(row[1], type=list[Passage]) for row in found}
+    blobs = await log.blobs(each.sha256 for own in passages.values() for each in own)
+    return {position: _best(own, blobs, search) for position, own in passages.items()}
+
+
+def _best(passages: Sequence[Passage], blobs: Mapping[str, bytes], search: Search) -> tuple[Snippet, ...]:
+    scored = [(score, each, text) for each in passages if (score := search.score(text := _text(each, blobs)))]
+    best: dict[tuple[str, ...], Snippet] = {}
+    for _, passage, text in sorted(scored, key=lambda each: -each[0]):
+        if len(best) < MAX_SNIPPETS and (parts := search.quote(text)):
+            best.setdefault(parts, Snippet(source=passage.source, name=passage.name, parts=parts))
+    return tuple(best.values())
+
+
+def _passages(events: Sequence[Recorded]) -> Iterator[Passage]:
+    for recorded in events:
+        match fact := recorded.decode():
+            case AgentConcluded():
+                yield Passage("report", fact.agent, fact.report.sha256)
+            case CallCompleted():
+                yield Passage("reasoning", fact.call.agent, fact.reply.sha256)
+            case DataRead():
+                yield Passage("tool" if fact.tool else "data", fact.block.partition("/")[0], fact.brief.sha256)
+
+
+def _text(passage: Passage, blobs: Mapping[str, bytes]) -> str:
+    if passage.source == "report":
+        return msgspec.json.decode(blobs[passage.sha256], type=str)
+    if passage.source == "reasoning":
+        return msgspec.json.decode(blobs[passage.sha256], type=Reply).reasoning
+    return msgspec.json.decode(blobs[passage.sha256], type=Brief).text

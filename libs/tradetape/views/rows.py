@@ -1,0 +1,122 @@
+"""A run as one line of the runs table, and the facets by which lines are filtered and grouped."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+
+from msgspec import Struct
+
+from tradetape.events.calls import Purpose
+from tradetape.events.runs import RunRequested
+from tradetape.events.values import Rating
+from tradetape.strategies.graph import Strategy
+from tradetape.views.runs import RunView, Status
+
+ENGINE = "tradetape"
+NONE = "none"
+# Upper bounds, in bars and in US dollars.
+HORIZONS = {5: "1-5", 21: "6-21", 63: "22-63", 126: "64-126", 250: "127-250"}
+COSTS = {Decimal(0): "$0", Decimal("0.01"): "≤$0.01", Decimal("0.1"): "$0.01-0.10", Decimal(1): "$0.10-1"}
+TOOL_CALLS = {0: "0", 5: "1-5", 20: "6-20"}
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """What the table shows of a request, beyond the run's view."""
+
+    engine: str
+    engine_version: str
+    providers: tuple[str, ...]
+    analysts: tuple[str, ...]
+    rounds: int
+
+
+class RunRow(Setup, frozen=True, kw_only=True):
+    run_id: str
+    position: int
+    status: Status
+    symbol: str
+    fixture: bool
+    date: date
+    strategy: str
+    variants: tuple[str, ...]
+    model: str
+    deep_model: str
+    served_models: tuple[str, ...]
+    purpose: Purpose
+    grid_id: str | None
+    parent_id: str | None
+    rating: Rating | None
+    entry: Decimal | None
+    stop: Decimal | None
+    target: Decimal | None
+    horizon: int | None
+    model_calls: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: Decimal | None
+    requested_at: datetime
+    ended_at: datetime | None
+    tool_calls: int
+    flag_codes: tuple[str, ...]
+    error_code: str | None
+    agents_done: int
+    agents_total: int
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return self.input_tokens + self.output_tokens
+
+
+_COPIED = [name for name in RunRow.__struct_fields__ if name in RunView.__struct_fields__]
+
+
+def setup_of(request: RunRequested, strategy: Strategy) -> Setup:
+    return Setup(
+        engine=ENGINE,
+        engine_version=request.release,
+        providers=tuple(sorted({choice.model.partition(":")[0] for choice in request.models.values()})),
+        analysts=tuple(name for name in strategy.options.analysts if name in strategy.blocks),
+        rounds=max(agent.rounds for agent in request.agents),
+    )
+
+
+def row_of(view: RunView, setup: Setup, tool_calls: int) -> RunRow:
+    return RunRow(
+        **{name: getattr(view, name) for name in _COPIED} | {n: getattr(setup, n) for n in Setup.__struct_fields__},
+        tool_calls=tool_calls,
+        flag_codes=tuple(sorted({flag.code for flag in view.flags})),
+        error_code=view.error.code if view.error else None,
+        agents_done=sum(agent.state in ("done", "abstained") for agent in view.agents),
+        agents_total=len(view.agents),
+    )
+
+
+def _band(value: int | Decimal | None, bands: dict[int, str] | dict[Decimal, str], beyond: str, missing: str) -> str:
+    return missing if value is None else next((name for top, name in bands.items() if value <= top), beyond)
+
+
+# A run has one or more values of each facet. "none" is a value too, so that absence can be filtered for.
+FACETS: dict[str, Callable[[RunRow], tuple[str, ...]]] = {
+    "status": lambda row: (row.status,),
+    "rating": lambda row: (row.rating or NONE,),
+    "symbol": lambda row: tuple(row.symbol.split(",")),
+    "strategy": lambda row: (row.strategy,),
+    "variant": lambda row: row.variants or (NONE,),
+    "provider": lambda row: row.providers,
+    "model": lambda row: (row.model,),
+    "deep_model": lambda row: (row.deep_model,),
+    "served_model": lambda row: row.served_models or (NONE,),
+    "flag": lambda row: row.flag_codes or (NONE,),
+    "month": lambda row: (row.date.isoformat()[:7],),
+    "horizon": lambda row: (_band(row.horizon, HORIZONS, ">250", NONE),),
+    "cost": lambda row: (_band(row.cost_usd, COSTS, ">$1", "unknown"),),
+    "purpose": lambda row: (row.purpose,),
+    "analysts": lambda row: ("+".join(row.analysts) or NONE,),
+    "rounds": lambda row: (str(row.rounds),),
+    "tool_calls": lambda row: (_band(row.tool_calls, TOOL_CALLS, ">20", NONE),),
+    "engine": lambda row: (row.engine,),
+    "engine_version": lambda row: (row.engine_version,),
+    "grid": lambda row: (row.grid_id or NONE,),
+}

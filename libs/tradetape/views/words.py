@@ -1,0 +1,87 @@
+"""Cutting text into the words that search knows, and finding a query's words in it again.
+
+Chinese and Japanese have no spaces, so they are indexed by each character and each pair. Anything else is indexed by
+whole words, without case, and a query's word of four letters or more also finds the words that start with it.
+"""
+
+import re
+import unicodedata
+from typing import Literal
+
+from msgspec import Struct
+
+from tradetape.errors import BadInput
+
+MAX_WORD_CHARS = 40
+MAX_QUERY_WORDS = 32
+# A tsvector holds 1 MB.
+MAX_INDEX_BYTES = 900_000
+MIN_PREFIX_CHARS = 4
+SNIPPET_BEFORE, SNIPPET_AFTER = 60, 140
+
+_DENSE = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+_LETTER = rf"[^\W_{_DENSE}]"
+_SPACED, _RUN = re.compile(rf"{_LETTER}+"), re.compile(rf"[{_DENSE}]+")
+
+Source = Literal["report", "reasoning", "tool", "data"]
+
+
+class Snippet(Struct, frozen=True, kw_only=True):
+    """`parts` alternate between plain text and a match, starting with plain. `name` is an agent's or a block's."""
+
+    source: Source
+    name: str
+    parts: tuple[str, ...]
+
+
+def words_in(text: str) -> list[str]:
+    # Most words repeat, and splitting on spaces first is several times quicker than the pattern alone.
+    folded = " ".join(dict.fromkeys(_folded(text).split()))
+    found = dict.fromkeys(word[:MAX_WORD_CHARS] for word in _SPACED.findall(folded))
+    for run in () if folded.isascii() else _RUN.findall(folded):
+        found.update(dict.fromkeys((*run, *_pairs(run))))
+    words = list(found)
+    while len(" ".join(words).encode()) > MAX_INDEX_BYTES:
+        del words[len(words) * 3 // 4 :]
+    return words
+
+
+class Search:
+    """What a user typed. A run matches if it holds every word; punctuation means nothing."""
+
+    def __init__(self, query: str) -> None:
+        folded = _folded(query)
+        spaced, runs = [word[:MAX_WORD_CHARS] for word in _SPACED.findall(folded)], _RUN.findall(folded)
+        # Each word, and whether it also stands for the longer ones that start with it.
+        self.words = {word: len(word) >= MIN_PREFIX_CHARS and word.isalpha() for word in spaced}
+        patterns = [rf"(?<!{_LETTER}){w}" + (f"{_LETTER}*" if p else f"(?!{_LETTER})") for w, p in self.words.items()]
+        self.words |= {word: False for run in runs for word in _pairs(run) or [run]}
+        if not 0 < len(self.words) <= MAX_QUERY_WORDS:
+            raise BadInput("bad_search", f"A search needs from 1 to {MAX_QUERY_WORDS} words; change the query.")
+        self._needles = [*spaced, *runs]
+        self._pattern = re.compile(f"({'|'.join([*patterns, *runs])})", re.IGNORECASE)
+
+    def score(self, text: str) -> int:
+        """Roughly how many of the words a text holds. It is quick, and chooses which texts are worth quoting."""
+        folded = _folded(text)
+        return sum(needle in folded for needle in self._needles)
+
+    def quote(self, text: str) -> tuple[str, ...]:
+        """The text around its first match, in a snippet's parts; nothing if it has none."""
+        folded, shown = _folded(text), text
+        if len(folded) != len(text) or not any(needle in text.lower() for needle in self._needles):
+            shown = unicodedata.normalize("NFKC", text)
+        first = min((at for needle in self._needles if (at := folded.find(needle)) >= 0), default=0)
+        if not (match := self._pattern.search(shown, max(first - MAX_WORD_CHARS, 0))):
+            return ()
+        start, end = max(match.start() - SNIPPET_BEFORE, 0), match.end() + SNIPPET_AFTER
+        around = "…" * (start > 0) + " ".join(shown[start:end].split()) + "…" * (end < len(shown))
+        return tuple(self._pattern.split(around))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[at : at + 2] for at in range(len(run) - 1)]
