@@ -14,7 +14,7 @@ from tradetape import settings, web
 from tradetape.market import calendars
 from tradetape.runtime import Service
 from tradetape.store import UNAVAILABLE
-from tradetape_services.api import access, browsing, dashboard, tokens
+from tradetape_services.api import access, browsing, dashboard, repeating, tokens
 from tradetape_services.api.columns import Columns
 from tradetape_services.api.routes import ROUTES
 
@@ -32,7 +32,7 @@ async def serve(service: Service) -> None:
 
 def create_app() -> Litestar:
     return Litestar(
-        [Router("/v1", route_handlers=[*ROUTES, *browsing.ROUTES, *tokens.ROUTES]), dashboard.router()],
+        [Router("/v1", route_handlers=[*ROUTES, *browsing.ROUTES, *repeating.ROUTES, *tokens.ROUTES]), dashboard.router()],
         before_request=access.authorize,
         before_send=[access.add_headers],
         dependencies={"service": Provide(_service)},

@@ -10,6 +10,7 @@ from litestar.params import QueryParameter
 from tradetape.events.calls import BudgetSet
 from tradetape.events.preferences import DefaultModelsSet
 from tradetape.events.runs import Agent
+from tradetape.runtime import Service
 from tradetape.store import Store, budgets, ledger, preferences
 from tradetape.wire.models import BudgetCommand, BudgetView, DefaultModels, Grouping, ModelsQuestion, ModelsView, UsageRow
 from tradetape.wire.runs import ModelCommand
@@ -27,8 +28,7 @@ async def list_models(
     provider: Annotated[str | None, QueryParameter(max_length=40, description="Probe this one alone.")] = None,
 ) -> ModelsView:
     """List the providers and the configured models. No key is ever shown."""
-    question = ModelsQuestion(probe=probe, names=tuple(name or ()), provider=provider)
-    return await service.bus.ask("gateway", "models", question, ModelsView, PROBE_WAIT_S)
+    return await describe(service, probe=probe, names=tuple(name or ()), provider=provider)
 
 
 @get("/models/defaults")
@@ -64,7 +64,7 @@ async def read_usage(
 @get("/budget")
 async def read_budget(service: Services) -> BudgetView:
     """Read the daily caps, and what today has used of them."""
-    return await _today(service.store)
+    return await today(service.store)
 
 
 @post("/budget", status_code=200)
@@ -73,10 +73,17 @@ async def set_budget(service: Services, data: BudgetCommand) -> BudgetView:
     if data != BudgetCommand():
         fact = BudgetSet(scope=budgets.EVERY_DAY, usd=data.daily_usd, tokens=data.daily_tokens)
         await budgets.set_cap(service.store, fact)
-    return await _today(service.store)
+    return await today(service.store)
 
 
-async def _today(store: Store) -> BudgetView:
+async def describe(
+    service: Service, *, probe: bool = False, names: tuple[str, ...] = (), provider: str | None = None
+) -> ModelsView:
+    question = ModelsQuestion(probe=probe, names=names, provider=provider)
+    return await service.bus.ask("gateway", "models", question, ModelsView, PROBE_WAIT_S)
+
+
+async def today(store: Store) -> BudgetView:
     day = datetime.now(UTC).date()
     cap, spend = (await budgets.caps(store))[budgets.EVERY_DAY], await budgets.spend(store, budgets.day_scope(day))
     return BudgetView(

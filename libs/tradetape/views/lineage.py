@@ -1,0 +1,109 @@
+"""Which events caused which, among all that share a correlation id.
+
+An account's events name their cause. Within a run the causes follow from the strategy's graph and the calls' keys.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+from tradetape.events import Event, Recorded
+from tradetape.events.calls import CallCompleted, CallFailed, CallStarted
+from tradetape.events.runs import (
+    AgentAbstained,
+    AgentConcluded,
+    DataRead,
+    DecisionProposed,
+    RunFailed,
+    RunFinished,
+    RunFlagged,
+    RunStarted,
+)
+from tradetape.strategies.graph import Strategy, sources, speakers
+from tradetape.strategies.loading import IDENTITY_BLOCK
+
+Links = Mapping[int, Sequence[int]]
+
+
+def causes(events: Sequence[Recorded], strategy: Strategy | None) -> dict[int, list[int]]:
+    """The direct causes of each event, by position. One with no other cause follows from the first."""
+    facts = [(each, each.decode()) for each in events]
+    named: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for recorded, fact in facts:
+        for name in (recorded.event_id, recorded.type, *_names(fact)):
+            named[name].append(recorded.position)
+    found = {}
+    for recorded, fact in facts:
+        wanted = [recorded.causation_id, *(_needs(fact, strategy) if strategy else ())]
+        positions = sorted({position for name in wanted for position in named.get(name, ())} - {recorded.position})
+        found[recorded.position] = positions or ([] if recorded is events[0] else [events[0].position])
+    return found
+
+
+def effects(links: Links) -> dict[int, list[int]]:
+    found: dict[int, list[int]] = {position: [] for position in links}
+    for position, earlier in links.items():
+        for cause in earlier:
+            found.setdefault(cause, []).append(position)
+    return found
+
+
+def reach(links: Links, start: int) -> set[int]:
+    """Everything that the links lead to from one event, directly or not."""
+    seen, edge = {start}, {start}
+    while edge := {each for position in edge for each in links.get(position, ())} - seen:
+        seen |= edge
+    return seen - {start}
+
+
+def _names(fact: Event) -> Iterable[Hashable]:
+    """What later events may ask for it by."""
+    match fact:
+        case DataRead():
+            return [("result", fact.block.rpartition("/")[0])] if fact.tool else [("output", fact.block)]
+        case CallStarted():
+            return [("sent", fact.call, fact.attempt)]
+        case CallCompleted(call=call):
+            return [("reply", str(call)), ("replies", call.agent, call.iteration)]
+        case CallFailed():
+            return [("failure", fact.call, fact.attempt), ("failures", fact.call.agent)]
+        case AgentConcluded():
+            return [("output", fact.agent), ("round", fact.agent, fact.iteration)]
+        case AgentAbstained():
+            return [("output", fact.agent)]
+    return []
+
+
+def _needs(fact: Event, strategy: Strategy) -> Iterable[Hashable]:
+    match fact:
+        case RunStarted():
+            return ["data.resolved"]
+        case DataRead():
+            return [("reply", fact.block.rpartition("/")[0]), RunStarted.TYPE]
+        case CallStarted(call=call) if call.turn > 1:
+            before = f"{call.agent}/{call.iteration}/{call.turn - 1}"
+            return [("reply", before), ("result", before), ("failure", call, fact.attempt - 1)]
+        case CallStarted(call=call):
+            block = strategy.block_of(call.agent)
+            debate = [("round", side, call.iteration - 1) for side in speakers(block, strategy.blocks[block])]
+            return [*_inputs(strategy, call.agent), *debate, ("failure", call, fact.attempt - 1)]
+        case CallCompleted() | CallFailed():
+            return [("sent", fact.call, fact.attempt)]
+        case AgentConcluded():
+            return [("replies", fact.agent, fact.iteration)]
+        case AgentAbstained():
+            return _inputs(strategy, fact.agent)
+        case RunFlagged():
+            return [("output", fact.agent)]
+        case DecisionProposed():
+            return [("output", strategy.decider)]
+        case RunFinished():
+            return [DecisionProposed.TYPE]
+        case RunFailed():
+            return [("failures", fact.agent), ("replies", fact.agent, 1)]
+    return []
+
+
+def _inputs(strategy: Strategy, agent: str) -> list[Hashable]:
+    given = sources(strategy.blocks[strategy.block_of(agent)])
+    names = [each for name in given for each in speakers(name, strategy.blocks[name]) or (name,)]
+    return [("output", name) for name in (IDENTITY_BLOCK, *names)]

@@ -1,0 +1,33 @@
+"""The dashboard. Pages are rendered here, from the same functions that answer /v1; script only adds the live parts."""
+
+from pathlib import Path
+from typing import Any
+
+from litestar import Response, Router
+from litestar.datastructures import CacheControlHeader
+from litestar.static_files import create_static_files_router
+
+from tradetape import web
+from tradetape_services.api.dashboard import audit, connections, entrance, launching, run, strategies, table
+from tradetape_services.api.dashboard.rendering import render
+
+_PAGES = (entrance, launching, table, run, strategies, audit, connections)
+
+
+def router() -> Router:
+    static = create_static_files_router(
+        "/static", [Path(__file__).with_name("static")], cache_control=CacheControlHeader(no_cache=True)
+    )
+    return Router("/", route_handlers=[static, *(each for p in _PAGES for each in p.ROUTES)], include_in_schema=False)
+
+
+def explain(request: web.AnyRequest, error: Exception) -> Response[Any]:
+    """A problem document for a program, and a page for a person."""
+    if request.scope["path"].split("/")[1:2] == ["v1"]:
+        return web.as_problem(request, error)
+    problem = web.document_of(error)
+    if problem.status != 401:
+        return render(request, "problem", problem.status, problem=problem)
+    response = render(request, "signin", 401, problem=problem, next=entrance.return_path(request))
+    response.set_header("WWW-Authenticate", "Bearer")
+    return response

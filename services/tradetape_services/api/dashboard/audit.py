@@ -1,0 +1,103 @@
+"""The audit log: any event, with what caused it and what came of it."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from litestar import get
+from litestar.params import PathParameter, QueryParameter
+
+from tradetape.errors import NotFound
+from tradetape.events import REGISTRY, Recorded
+from tradetape.events.runs import RunRequested, RunStarted
+from tradetape.store import Store, auditing
+from tradetape.strategies.graph import Strategy
+from tradetape.views import lineage
+from tradetape.web import AnyRequest
+from tradetape_services.api.common import MAX_POSITION, Before, Services
+from tradetape_services.api.dashboard.rendering import Page, render
+
+PAGE_EVENTS = 50
+MAX_INGESTS = 20
+MAX_BLOB_BYTES = 64 * 1024
+PHASES = ("data", "agents", "decision", "risk", "order", "review")
+
+# By an event's type, or else by the type's first word.
+_PHASE_OF = {
+    **dict.fromkeys(("data", "import", "run.requested", "run.started"), "data"),
+    **dict.fromkeys(("call", "agent", "run.flagged"), "agents"),
+    **dict.fromkeys(("decision", "run"), "decision"),
+    **dict.fromkeys(("account.opened", "order.approved", "order.refused", "order.skipped"), "risk"),
+    **dict.fromkeys(("order", "holding", "dividend", "trade", "account"), "order"),
+    "trade.reviewed": "review",
+}
+# The fields that best tell one event from another of its type, in the order to show them.
+_TELLING = ("agent", "block", "symbol", "strategy", "source", "model", "leg", "quantity", "price", "exit", "profit")
+_TELLING_AT_LENGTH = ("code", "message", "conclusion", "cause", "scope", "usd", "quick", "deep")
+
+Word = Annotated[str | None, QueryParameter(max_length=100, pattern=r"^[\w.-]*$")]
+
+
+@get("/audit")
+async def log_page(service: Services, request: AnyRequest, before: Before = None, kind: Word = None, run: Word = None) -> Page:
+    events = await auditing.newest(service.store, before, kind or None, run or None, PAGE_EVENTS)
+    older = events[-1].position if len(events) == PAGE_EVENTS else None
+    values = {"kinds": sorted(REGISTRY), "kind": kind, "run": run, "older": older, "before": before}
+    return render(request, "audit", events=events, gist=gist, **values)
+
+
+@get("/audit/{position:int}")
+async def event_page(
+    service: Services, request: AnyRequest, position: Annotated[int, PathParameter(ge=1, le=MAX_POSITION)]
+) -> Page:
+    store = service.store
+    if not (found := await store.read(position - 1, limit=1)):
+        raise NotFound("unknown_event", f"There is no event at position {position} yet.")
+    (event,) = found
+    family = await store.correlated(event.correlation_id) if event.correlation_id else [event]
+    is_run = family[0].type == RunRequested.TYPE
+    strategy = await store.load(family[0].decode_as(RunRequested).graph, Strategy) if is_run else None
+    causes = lineage.causes(family, strategy)
+    known = {each.position: each for each in family}
+    for started in (each for each in family if each.type == RunStarted.TYPE):
+        ingests = await _pinned(store, started.decode_as(RunStarted))
+        known |= {each.position: each for each in ingests}
+        causes[started.position] = sorted({*causes[started.position], *(each.position for each in ingests)})
+    effects = lineage.effects(causes)
+    chain = sorted({position, *lineage.reach(causes, position), *lineage.reach(effects, position)})
+    blobs = await store.blobs(event.blob_hashes())
+    return render(
+        request,
+        "event",
+        event=event,
+        is_run=is_run,
+        causes=[known[each] for each in causes[position]],
+        effects=[known[each] for each in effects[position]],
+        phases=_phases([known[each] for each in chain]),
+        blobs={name: (len(data), data[:MAX_BLOB_BYTES].decode(errors="replace")) for name, data in blobs.items()},
+        max_blob_bytes=MAX_BLOB_BYTES,
+        gist=gist,
+    )
+
+
+def gist(event: Recorded) -> str:
+    """A few of the event's own words. It reads plain fields, so a new type of event needs nothing here."""
+    fields: dict[str, Any] = event.fields()
+    for part in ("call", "decision", "failure", "instrument"):
+        fields |= fields.get(part) or {}
+    fields.setdefault("symbol", ", ".join(each["symbol"] for each in fields.get("instruments", ())))
+    told = (fields.get(name) for name in (*_TELLING, "rating", *_TELLING_AT_LENGTH))
+    return " · ".join(str(each) for each in told if each and isinstance(each, str | int))
+
+
+async def _pinned(store: Store, started: RunStarted) -> list[Recorded]:
+    return await auditing.ingests(store, [each.symbol for each in started.supplies], started.data_position, MAX_INGESTS)
+
+
+def _phases(chain: Sequence[Recorded]) -> dict[str, list[Recorded]]:
+    phases: dict[str, list[Recorded]] = {name: [] for name in PHASES}
+    for each in chain:
+        phases[_PHASE_OF.get(each.type) or _PHASE_OF.get(each.type.partition(".")[0], "data")].append(each)
+    return phases
+
+
+ROUTES = (log_page, event_page)

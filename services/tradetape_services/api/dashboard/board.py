@@ -1,0 +1,132 @@
+"""A run as its page shows it at one step: cards from the strategy's graph, reports, flags and every call."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from tradetape.events import Recorded
+from tradetape.events.calls import CallCompleted, CallFailed, CallStarted
+from tradetape.events.runs import DataRead
+from tradetape.strategies.graph import Strategy, sources, speakers
+from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.recording import Recording
+from tradetape.views.runs import AgentView, RunView
+
+# The kinds of event whose blobs the page needs. Prompts and replies wait until a card is opened.
+SHOWN_BLOBS = ("run.requested", "data.read", "agent.concluded")
+
+
+@dataclass
+class Call:
+    """One attempt at a model, or one read of data, which takes no time on the tape."""
+
+    position: int
+    agent: str | None
+    began: datetime
+    ended: datetime | None
+    sent: CallStarted | None = None
+    outcome: CallCompleted | CallFailed | None = None
+    read: DataRead | None = None
+
+    @property
+    def kind(self) -> str:
+        if self.read:
+            return "data"
+        return "open" if self.outcome is None else "failed" if isinstance(self.outcome, CallFailed) else "model"
+
+
+@dataclass(frozen=True)
+class Card:
+    agent: AgentView
+    # Data, and the titles of other agents.
+    briefs: list[tuple[str, Brief | None]]
+    colleagues: list[str]
+    calls: list[Call]
+    # By round: the report, and its flagged sentences by anchor.
+    reports: dict[int, tuple[str, dict[str, str]]]
+    flags: int
+
+    @property
+    def writing(self) -> CallStarted | None:
+        return next((call.sent for call in reversed(self.calls) if call.kind == "open"), None)
+
+    @property
+    def tools(self) -> list[str]:
+        return list(dict.fromkeys(call.read.tool.name for call in self.calls if call.read and call.read.tool))
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    cards: list[Card] = field(default_factory=list)
+
+    @property
+    def done(self) -> int:
+        return sum(card.agent.state in ("done", "abstained") for card in self.cards)
+
+    @property
+    def state(self) -> str:
+        states = {card.agent.state for card in self.cards}
+        busy = next((state for state in ("failed", "working") if state in states), None)
+        return busy or ("done" if self.done == len(self.cards) else "waiting")
+
+
+@dataclass(frozen=True)
+class Board:
+    stages: list[Stage]
+    cards: Mapping[str, Card]
+    calls: list[Call]
+    # For each of the run's flags, the element that it points at.
+    anchors: list[str | None]
+
+
+def board_of(view: RunView, events: Sequence[Recorded], recording: Recording) -> Board:
+    strategy = recording.load(recording.request.graph, Strategy)
+    calls, titles = calls_of(events), {agent.name: agent.title for agent in view.agents}
+    stages: dict[str, Stage] = {}
+    for agent in view.agents:
+        given = {name: strategy.blocks[name] for name in sources(strategy.blocks[strategy.block_of(agent.name)])}
+        card = Card(
+            agent=agent,
+            briefs=[(b.brief, _brief(recording, name)) for name, b in given.items() if isinstance(b, BriefBlock)],
+            colleagues=[titles[each] for name, block in given.items() for each in speakers(name, block)],
+            calls=[call for call in calls if call.agent == agent.name],
+            reports=dict(_reports(view, recording, agent.name)),
+            flags=sum(flag.agent == agent.name for flag in view.flags),
+        )
+        stages.setdefault(agent.stage, Stage(agent.stage)).cards.append(card)
+    cards = {card.agent.name: card for stage in stages.values() for card in stage.cards}
+    marked = {anchor for card in cards.values() for _, marks in card.reports.values() for anchor in marks}
+    anchors = [
+        f"flag-{at}" if f"flag-{at}" in marked else f"agent-{flag.agent}" if flag.agent in cards else None
+        for at, flag in enumerate(view.flags)
+    ]
+    return Board(list(stages.values()), cards, calls, anchors)
+
+
+def calls_of(events: Sequence[Recorded]) -> list[Call]:
+    calls: dict[object, Call] = {}
+    for recorded in events:
+        at = recorded.recorded_at
+        match fact := recorded.decode():
+            case DataRead():
+                agent = fact.block.partition("/")[0] if fact.tool else None
+                calls[fact.block] = Call(recorded.position, agent, at, at, read=fact)
+            case CallStarted():
+                calls[fact.call, fact.attempt] = Call(recorded.position, fact.call.agent, at, None, sent=fact)
+            case CallCompleted() | CallFailed():
+                call = calls.setdefault((fact.call, fact.attempt), Call(recorded.position, fact.call.agent, at, at))
+                call.ended, call.outcome = at, fact
+    return list(calls.values())
+
+
+def _brief(recording: Recording, block: str) -> Brief | None:
+    return recording.load(recording.reads[block].brief, Brief) if block in recording.reads else None
+
+
+def _reports(view: RunView, recording: Recording, agent: str) -> Iterator[tuple[int, tuple[str, dict[str, str]]]]:
+    left = {f"flag-{at}": flag.sentence for at, flag in enumerate(view.flags) if flag.agent == agent and flag.sentence}
+    for (name, number), fact in sorted(recording.conclusions.items()):
+        if name == agent:
+            text = recording.load(fact.report, str)
+            yield number, (text, {anchor: left.pop(anchor) for anchor in list(left) if left[anchor] in text})

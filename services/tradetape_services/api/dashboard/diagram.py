@@ -1,0 +1,93 @@
+"""A strategy's graph, laid out from top to bottom. Nothing here knows any one strategy."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+from tradetape.strategies.graph import DebateBlock, Strategy, sources
+from tradetape.strategies.queries import BriefBlock
+
+BOX_WIDTH, BOX_HEIGHT, GAP, ROW_HEIGHT, MARGIN = 168, 38, 14, 76, 16
+# Sizing and the risk gate follow every strategy. No block can have this name.
+GATE = "(gate)"
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: str
+    labels: list[str]
+    deep: bool
+    x: float
+    y: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Diagram:
+    width: float
+    height: float
+    nodes: list[Node]
+    # Each path, and whether it carries only context.
+    edges: list[tuple[str, bool]]
+
+
+def diagram_of(strategy: Strategy) -> Diagram:
+    needs = {name: sources(block) for name, block in strategy.blocks.items()} | {GATE: (strategy.decider,)}
+    depths = _depths(needs)
+    rows: defaultdict[int, list[str]] = defaultdict(list)
+    # Within a row agents come first, so that late data stands beside them.
+    for name in sorted(needs, key=lambda each: not needs[each]):
+        rows[depths[name]].append(name)
+    looks = {name: _look(strategy, name) for name in needs}
+    widths = {name: len(labels) * (BOX_WIDTH + GAP) - GAP for name, (_, labels, _) in looks.items()}
+
+    def span(names: list[str]) -> float:
+        return sum(widths[name] + GAP for name in names) - GAP
+
+    centred = {depth: span([name for name in names if needs[name]] or names) for depth, names in rows.items()}
+    half = max(span(names) - centred[depth] / 2 for depth, names in rows.items()) + MARGIN
+    nodes = {}
+    for depth, names in rows.items():
+        x = half - centred[depth] / 2
+        for name in names:
+            nodes[name] = Node(*looks[name], x, MARGIN + depth * ROW_HEIGHT, widths[name])
+            x += widths[name] + GAP
+    edges = [
+        (_path(nodes[source], nodes[name], half), source in getattr(strategy.blocks.get(name), "context", ()))
+        for name in needs
+        for source in needs[name]
+    ]
+    return Diagram(2 * half, 2 * MARGIN + max(rows) * ROW_HEIGHT + BOX_HEIGHT, list(nodes.values()), edges)
+
+
+def _depths(needs: dict[str, tuple[str, ...]]) -> dict[str, int]:
+    depths: dict[str, int] = {}
+    for name in TopologicalSorter(needs).static_order():
+        depths[name] = max((depths[source] + 1 for source in needs[name]), default=0)
+    # Data stands just above its first reader.
+    for name in (each for each in needs if not needs[each]):
+        depths[name] = min((depths[reader] - 1 for reader in needs if name in needs[reader]), default=0)
+    return depths
+
+
+def _look(strategy: Strategy, name: str) -> tuple[str, list[str], bool]:
+    block = strategy.blocks.get(name)
+    if block is None:
+        return "gate", [GATE], False
+    if isinstance(block, BriefBlock):
+        return "brief", [block.brief], False
+    if isinstance(block, DebateBlock):
+        return "debate", [side.title for side in block.sides.values()], block.model == "deep"
+    return "decision" if name == strategy.decider else "agent", [block.title], block.model == "deep"
+
+
+def _path(a: Node, b: Node, middle: float) -> str:
+    x1, y1, x2 = a.x + a.width / 2, a.y + BOX_HEIGHT, b.x + b.width / 2
+    if b.y - a.y <= ROW_HEIGHT:
+        x2 += max(min((x1 - x2) / 5, b.width / 3), -b.width / 3)
+        return f"M{x1:g} {y1:g}C{x1:g} {y1 + 22:g} {x2:g} {b.y - 26:g} {x2:g} {b.y - 3:g}"
+    # A longer edge goes round the rows between, and comes in from the side.
+    side = 1 if x1 > middle else -1
+    end, y2 = x2 + side * (b.width / 2 + 3), b.y + BOX_HEIGHT / 2
+    out = middle + side * min(middle, abs(x1 - middle) + (b.y - a.y) * 1.3)
+    return f"M{x1:g} {y1:g}C{out:g} {y1 + 20:g} {out:g} {y2:g} {end:g} {y2:g}"

@@ -1,0 +1,90 @@
+"""The first page, signing in and out, and a browser's own language and theme."""
+
+import re
+import secrets
+
+from litestar import get, post
+from litestar.response import Redirect
+
+from tradetape.errors import Unauthorized
+from tradetape.store import access
+from tradetape.store.tokens import hashed
+from tradetape.web import AnyRequest
+from tradetape.wire.browsing import RunQuery
+from tradetape_services.api import browsing, models
+from tradetape_services.api.access import public_url, session_cookie, visitor_of
+from tradetape_services.api.common import Services
+from tradetape_services.api.dashboard import language
+from tradetape_services.api.dashboard.rendering import THEME_COOKIE, THEMES, Form, Page, go_to, render
+
+RECENT_RUNS = 8
+PREFERENCE_LIFETIME_S = 365 * 24 * 3600
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@get("/")
+async def home(service: Services, request: AnyRequest) -> Page:
+    table = await browsing.table(request, RunQuery(limit=RECENT_RUNS))
+    return render(request, "home", table=table, budget=await models.today(service.store), key=secrets.token_hex(16))
+
+
+@get("/signin")
+async def open_link(service: Services, request: AnyRequest) -> Page:
+    form = await Form.of(request)
+    if not (code := form.get("code")):
+        return render(request, "signin", problem=None, next=_own(form.get("next")))
+    return await _admit(service, request, await access.token_of(service.store, "link", code, spend=True), "bad_link")
+
+
+@post("/signin")
+async def sign_in(service: Services, request: AnyRequest) -> Page:
+    return await _admit(service, request, hashed((await Form.of(request)).get("token") or ""), "bad_token")
+
+
+@post("/signout")
+async def sign_out(service: Services, request: AnyRequest) -> Page:
+    await access.token_of(service.store, "session", request.cookies.get(session_cookie(request), ""), spend=True)
+    response = go_to("/signin")
+    response.delete_cookie(session_cookie(request))
+    return response
+
+
+@get("/preferences")
+async def prefer(request: AnyRequest) -> Page:
+    form = await Form.of(request)
+    response = go_to(_own(form.get("next")))
+    for cookie, name, known in ((language.COOKIE, "lang", language.LANGUAGES), (THEME_COOKIE, "theme", THEMES)):
+        if (value := form.get(name)) in known:
+            response.set_cookie(cookie, value, max_age=PREFERENCE_LIFETIME_S, httponly=True, samesite="lax")
+    return response
+
+
+def return_path(request: AnyRequest) -> str:
+    """Where to go after signing in."""
+    if request.method != "GET" or request.url.path == "/signin":
+        return "/"
+    return _own(f"{request.url.path}?{request.url.query}".rstrip("?"))
+
+
+async def _admit(service: Services, request: AnyRequest, token_hash: bytes | None, refusal: str) -> Page:
+    if token_hash is None or await visitor_of(service.store, token_hash) is None:
+        raise Unauthorized(refusal, "That does not sign you in; `tradetape token link` prints a new link.")
+    secret, _ = await access.grant(service.store, "session", token_hash)
+    response = Redirect(_own((await Form.of(request)).get("next")), status_code=303)
+    response.set_cookie(
+        session_cookie(request),
+        secret,
+        max_age=int(access.LIFETIMES["session"].total_seconds()),
+        httponly=True,
+        samesite="lax",
+        secure=public_url(request).startswith("https:"),
+    )
+    return response
+
+
+def _own(path: str | None) -> str:
+    """A link from elsewhere must not be able to send a browser on to another site."""
+    return path if path and _OWN_PATH.fullmatch(path) else "/"
+
+
+ROUTES = (home, open_link, sign_in, sign_out, prefer)

@@ -1,0 +1,171 @@
+"""A run's page, what one agent was sent and answered, two runs side by side, and the commands on a run.
+
+The page at any step is a fold of the events up to it. Live updates and the scrubber both fetch this same page.
+"""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from litestar import get, post
+from litestar.params import QueryParameter
+from msgspec.structs import replace
+
+from tradetape.errors import NotFound
+from tradetape.events import REGISTRY, Recorded
+from tradetape.events.calls import CallCompleted, CallFailed, Message, Reply
+from tradetape.events.market import Split
+from tradetape.events.runs import RunTallied
+from tradetape.store import Store, market
+from tradetape.strategies.comparing import compare
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.queries import Brief
+from tradetape.strategies.recording import Recording
+from tradetape.views.runs import OPEN, RunView, fold
+from tradetape.web import AnyRequest
+from tradetape.wire.browsing import RunQuery
+from tradetape.wire.runs import ForkCommand, ResumeCommand
+from tradetape_services.api import browsing, repeating, steering
+from tradetape_services.api.common import Id, Services, run_events
+from tradetape_services.api.dashboard import charts
+from tradetape_services.api.dashboard.board import SHOWN_BLOBS, Board, board_of
+from tradetape_services.api.dashboard.rendering import Form, Page, checked, go_to, render
+from tradetape_services.api.runs import recording_of
+
+CHART_DAYS = timedelta(days=130)
+CANDIDATES = 30
+
+Step = Annotated[int | None, QueryParameter(ge=1)]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A run after some of its events."""
+
+    view: RunView
+    recording: Recording
+    board: Board
+
+
+@get("/runs/{run_id:str}")
+async def run_page(service: Services, request: AnyRequest, run_id: Id, step: Step = None) -> Page:
+    events = await run_events(service.store, run_id)
+    shown, latest = events[:step], _view(events)
+    blobs = await service.store.blobs(h for each in shown if each.type in SHOWN_BLOBS for h in each.blob_hashes())
+    now = _moment(shown, Recording(shown, blobs))
+    is_running = latest.status in OPEN
+    own = [each for each in events if each.stream == events[0].stream and each.type != RunTallied.TYPE]
+    return render(
+        request,
+        "run",
+        run=now.view,
+        latest=latest,
+        board=now.board,
+        chart=await _chart(service.store, now.view, latest.as_of, now.recording),
+        clock=charts.Clock(events[0].recorded_at, datetime.now(UTC) if is_running else own[-1].recorded_at),
+        until=datetime.now(UTC) if is_running and len(shown) == len(events) else shown[-1].recorded_at,
+        step=len(shown),
+        steps=len(events),
+        event=shown[-1],
+        siblings=now.recording.request.repeats.run_ids if now.recording.request.repeats else (),
+        decider=now.recording.load(now.recording.request.graph, Strategy).decider,
+        event_types=" ".join(REGISTRY),
+        key=secrets.token_hex(16),
+    )
+
+
+@get("/runs/{run_id:str}/agents/{agent:str}")
+async def agent_page(service: Services, request: AnyRequest, run_id: Id, agent: Id, step: Step = None) -> Page:
+    events = (await run_events(service.store, run_id))[:step]
+    now = _moment(events, recording := await recording_of(service.store, events))
+    if (card := now.board.cards.get(agent)) is None:
+        raise NotFound("unknown_agent", f"Run {run_id} has no agent {agent!r}.")
+
+    def reply_of(outcome: CallCompleted | CallFailed | None) -> Reply | None:
+        ref = outcome.reply if isinstance(outcome, CallCompleted) else outcome.partial if outcome else None
+        return recording.load(ref, Reply) if ref else None
+
+    exchanges = [
+        {
+            "call": call,
+            "messages": [recording.load(ref, Message) for ref in call.sent.messages],
+            "schema": call.sent.schema and recording.load(call.sent.schema, object),
+            "tools": call.sent.tools and recording.load(call.sent.tools, object),
+            "reply": reply_of(call.outcome),
+        }
+        for call in card.calls
+        if call.sent
+    ]
+    results = [(call.read.tool, recording.load(call.read.brief, Brief)) for call in card.calls if call.read]
+    values = {"run": now.view, "card": card, "exchanges": exchanges, "results": results}
+    return render(request, "agent", **values, key=secrets.token_hex(16))
+
+
+@get("/compare")
+async def compare_page(service: Services, request: AnyRequest) -> Page:
+    form = await Form.of(request)
+    ids = [*form.all("a"), *form.all("b"), *form.all("run")][:2]
+    sides = []
+    for run_id in ids:
+        events = await run_events(service.store, run_id)
+        sides.append(_moment(events, await recording_of(service.store, events)))
+    if len(sides) == 2:
+        return render(request, "compare", sides=sides, result=compare(sides[0].recording, sides[1].recording))
+    query = RunQuery(limit=CANDIDATES)
+    table = await browsing.table(request, query)
+    if sides:
+        # Runs of the same question come first, as only they differ for a reason that a comparison can show.
+        view = sides[0].view
+        same = replace(query, facets={"symbol": (view.symbol,)}, first=view.date, last=view.date)
+        rows = {row.run_id: row for row in (*(await browsing.table(request, same)).rows, *table.rows)}
+        table = replace(table, rows=tuple(row for row in rows.values() if row.run_id != view.run_id))
+    return render(request, "choose", first=sides[0].view if sides else None, table=table)
+
+
+@post("/runs/{run_id:str}/cancel")
+async def cancel(service: Services, run_id: Id) -> Page:
+    await steering.cancel(service.store, run_id)
+    return go_to(f"/runs/{run_id}")
+
+
+@post("/runs/{run_id:str}/resume")
+async def resume(service: Services, request: AnyRequest, run_id: Id) -> Page:
+    form = await Form.of(request)
+    command = checked(form.given("budget_usd"), ResumeCommand)
+    return go_to(f"/runs/{await steering.resume(service, run_id, command, form.get('key'))}")
+
+
+@post("/runs/{run_id:str}/fork")
+async def fork(service: Services, request: AnyRequest, run_id: Id) -> Page:
+    form = await Form.of(request)
+    command = checked(form.given("agent", "model", "prompt", "budget_usd"), ForkCommand)
+    return go_to(f"/runs/{await steering.fork(service, run_id, command, form.get('key'))}")
+
+
+@post("/runs/{run_id:str}/repeat")
+async def repeat(service: Services, request: AnyRequest, run_id: Id) -> Page:
+    return go_to(f"/runs/{await repeating.repeat(service, run_id, (await Form.of(request)).get('key'))}")
+
+
+def _view(events: Sequence[Recorded]) -> RunView:
+    if (view := fold(events)) is None:
+        raise ValueError(f"position {events[0].position} is no run's request")
+    return view
+
+
+def _moment(events: Sequence[Recorded], recording: Recording) -> Moment:
+    view = _view(events)
+    return Moment(view, recording, board_of(view, events, recording))
+
+
+async def _chart(store: Store, view: RunView, as_of: datetime | None, recording: Recording) -> charts.PriceChart | None:
+    as_of, symbol = as_of or view.requested_at, recording.request.instruments[0].symbol
+    end = min(as_of + CHART_DAYS, datetime.now(UTC))
+    bars = await market.bars(store, symbol, end, as_of - CHART_DAYS)
+    splits = [each for each in await market.known(store, symbol, "actions", end) if isinstance(each, Split)]
+    return charts.price_chart(view, as_of, bars, splits)
+
+
+ROUTES = (run_page, agent_page, compare_page, cancel, resume, fork, repeat)

@@ -1,0 +1,50 @@
+"""A sheet for each strategy: its graph, what others have published about its kind, and the user's own results."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from litestar import get
+
+from tradetape.strategies import loading
+from tradetape.strategies.queries import BriefBlock
+from tradetape.web import AnyRequest
+from tradetape.wire.browsing import RunQuery
+from tradetape_services.api import browsing
+from tradetape_services.api.common import Id, Services
+from tradetape_services.api.dashboard import diagram
+from tradetape_services.api.dashboard.rendering import Page, render
+
+
+@get("/strategies")
+async def list_page(request: AnyRequest) -> Page:
+    table = await browsing.table(request, RunQuery(group="strategy", limit=1))
+    strategies = [loading.parse(text) for text in loading.presets().values()]
+    return render(request, "strategies", strategies=strategies, groups={each.value: each for each in table.groups})
+
+
+@get("/strategies/{name:str}")
+async def sheet_page(service: Services, request: AnyRequest, name: Id) -> Page:
+    strategy = loading.parse(source := loading.preset_text(name))
+    own = RunQuery(facets={"strategy": (strategy.name,)}, group="model", limit=1)
+    return render(
+        request,
+        "strategy",
+        strategy=strategy,
+        source=source,
+        diagram=diagram.diagram_of(strategy),
+        box=(diagram.BOX_WIDTH, diagram.BOX_HEIGHT, diagram.GAP),
+        briefs=[block for block in strategy.blocks.values() if isinstance(block, BriefBlock)],
+        tools=list(dict.fromkeys(tool for block in strategy.blocks.values() for tool in getattr(block, "tools", ()))),
+        findings=[each for each in findings() if strategy.name in each["strategies"]],
+        table=await browsing.table(request, own),
+    )
+
+
+@cache
+def findings() -> list[dict[str, Any]]:
+    return list(tomllib.loads(Path(__file__).with_name("evidence.toml").read_text("utf-8"))["finding"])
+
+
+ROUTES = (list_page, sheet_page)
