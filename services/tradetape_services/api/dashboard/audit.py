@@ -23,7 +23,7 @@ PHASES = ("data", "agents", "decision", "risk", "order", "review")
 
 # By an event's type, or else by the type's first word.
 _PHASE_OF = {
-    **dict.fromkeys(("data", "import", "run.requested", "run.started"), "data"),
+    **dict.fromkeys(("data", "import", "audit", "run.requested", "run.started"), "data"),
     **dict.fromkeys(("call", "agent", "run.flagged"), "agents"),
     **dict.fromkeys(("decision", "run"), "decision"),
     **dict.fromkeys(("account.opened", "order.approved", "order.refused", "order.skipped"), "risk"),

@@ -18,6 +18,8 @@ from tradetape_services.api.dashboard import language
 from tradetape_services.api.dashboard.rendering import THEME_COOKIE, THEMES, Form, Page, go_to, render
 
 RECENT_RUNS = 8
+# A day on which the rules want to buy, so that there is an order, a fill and a review to see.
+DEMO = {"symbols": "ACME.DEMO", "date": "2023-12-15", "model": "rules", "trade": "true"}
 PREFERENCE_LIFETIME_S = 365 * 24 * 3600
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
@@ -25,7 +27,8 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 @get("/")
 async def home(service: Services, request: AnyRequest) -> Page:
     table = await browsing.table(request, RunQuery(limit=RECENT_RUNS))
-    return render(request, "home", table=table, budget=await models.today(service.store), key=secrets.token_hex(16))
+    budget = await models.today(service.store)
+    return render(request, "home", table=table, budget=budget, demo=DEMO, key=secrets.token_hex(16))
 
 
 @get("/signin")

@@ -26,7 +26,7 @@ _SEPARATORS = re.compile(r"[\s,;，、；]+")
 
 @get("/new")
 async def new_run(service: Services, request: AnyRequest) -> Page:
-    return await form_page(service, request, "new_run")
+    return await form_page(service, request, "new_run", estimate=None, no_estimate=Problem("x", "x"))
 
 
 @post("/new")
@@ -35,8 +35,12 @@ async def start_run(service: Services, request: AnyRequest) -> Page:
     try:
         run_ids = await submit(service, run_command(form), form.get("key"))
     except Problem as problem:
-        return await form_page(service, request, "new_run", problem)
+        return await form_page(service, request, "new_run", problem, estimate=None, no_estimate=problem)
     return go_to(f"/runs/{run_ids[0]}" if len(run_ids) == 1 else "/runs")
+
+
+def symbols_of(form: Form) -> list[str]:
+    return [each for each in _SEPARATORS.split(form.get("symbols") or "") if each]
 
 
 def run_command(form: Form) -> RunCommand:
@@ -46,7 +50,7 @@ def run_command(form: Form) -> RunCommand:
 def shared_fields(form: Form) -> dict[str, Any]:
     """What a run and a grid have in common. The form holds every strategy's options; only the chosen one's count."""
     fields = form.given("strategy", "model", "deep_model", "budget_usd", "repeat")
-    fields |= {"symbols": [each for each in _SEPARATORS.split(form.get("symbols") or "") if each]}
+    fields |= {"symbols": symbols_of(form)}
     fields |= {"variants": form.all("variants")}
     strategy = fields.get("strategy")
     if form.get(f"{strategy}.has_analysts"):
