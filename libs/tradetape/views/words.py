@@ -22,6 +22,8 @@ SNIPPET_BEFORE, SNIPPET_AFTER = 60, 140
 _DENSE = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 _LETTER = rf"[^\W_{_DENSE}]"
 _SPACED, _RUN = re.compile(rf"{_LETTER}+"), re.compile(rf"[{_DENSE}]+")
+# What is left of a word at either end of a snippet.
+_CUT_START, _CUT_END = re.compile(rf"^{_LETTER}*\s*"), re.compile(rf"\s+{_LETTER}*$")
 
 Source = Literal["report", "reasoning", "tool", "data"]
 
@@ -75,8 +77,12 @@ class Search:
         if not (match := self._pattern.search(shown, max(first - MAX_WORD_CHARS, 0))):
             return ()
         start, end = max(match.start() - SNIPPET_BEFORE, 0), match.end() + SNIPPET_AFTER
-        around = "…" * (start > 0) + " ".join(shown[start:end].split()) + "…" * (end < len(shown))
-        return tuple(self._pattern.split(around))
+        before, after = shown[start : match.start()], shown[match.end() : end]
+        if start > 0:
+            before = "…" + _CUT_START.sub("", before)
+        if end < len(shown):
+            after = _CUT_END.sub("", after) + "…"
+        return tuple(self._pattern.split(" ".join((before + match[0] + after).split())))
 
 
 def _folded(text: str) -> str:

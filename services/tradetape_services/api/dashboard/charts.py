@@ -12,7 +12,7 @@ from tradetape.views.runs import RunView
 
 BARS_BEFORE, MIN_BARS_AFTER, MAX_BARS_AFTER = 70, 20, 60
 # The height of a label, as a share of the chart's.
-LABEL_GAP = 8.5
+LABEL_GAP = 6.5
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def price_chart(view: RunView, as_of: datetime, bars: Sequence[Bar], splits: Seq
             for candle in candles
             if candle.bar.opened_at <= fill.at <= candle.bar.known_at
         ],
-        prices=[(y(p), p, all(abs(y(p) - each.label_y) > LABEL_GAP for each in placed)) for p in ticks(low, high)],
+        prices=[(y(p), p, all(abs(y(p) - each.label_y) > LABEL_GAP for each in placed)) for p in ticks(low, high, 7)],
         dates=[(candles[at].x, candles[at].bar.date) for at in sorted({0, len(before) // 2, len(before) - 1})],
     )
 

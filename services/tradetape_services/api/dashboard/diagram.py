@@ -1,13 +1,14 @@
 """A strategy's graph, laid out from top to bottom. Nothing here knows any one strategy."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from tradetape.strategies.graph import DebateBlock, Strategy, sources
 from tradetape.strategies.queries import BriefBlock
 
-BOX_WIDTH, BOX_HEIGHT, GAP, ROW_HEIGHT, MARGIN = 168, 38, 14, 76, 16
+BOX_WIDTH, BOX_HEIGHT, GAP, ROW_HEIGHT, LANE, MARGIN = 168, 36, 14, 78, 18, 12
 # Sizing and the risk gate follow every strategy. No block can have this name.
 GATE = "(gate)"
 
@@ -45,18 +46,17 @@ def diagram_of(strategy: Strategy) -> Diagram:
         return sum(widths[name] + GAP for name in names) - GAP
 
     centred = {depth: span([name for name in names if needs[name]] or names) for depth, names in rows.items()}
-    half = max(span(names) - centred[depth] / 2 for depth, names in rows.items()) + MARGIN
+    half = max(span(names) - centred[depth] / 2 for depth, names in rows.items()) + 2 * LANE + 2
     nodes = {}
     for depth, names in rows.items():
         x = half - centred[depth] / 2
         for name in names:
             nodes[name] = Node(*looks[name], x, MARGIN + depth * ROW_HEIGHT, widths[name])
             x += widths[name] + GAP
-    edges = [
-        (_path(nodes[source], nodes[name], half), source in getattr(strategy.blocks.get(name), "context", ()))
-        for name in needs
-        for source in needs[name]
-    ]
+    edges = []
+    for name, source in ((name, source) for name in needs for source in needs[name]):
+        is_context = source in getattr(strategy.blocks.get(name), "context", ())
+        edges.append((_path(nodes[source], nodes[name], list(nodes.values()), is_context), is_context))
     return Diagram(2 * half, 2 * MARGIN + max(rows) * ROW_HEIGHT + BOX_HEIGHT, list(nodes.values()), edges)
 
 
@@ -81,13 +81,17 @@ def _look(strategy: Strategy, name: str) -> tuple[str, list[str], bool]:
     return "decision" if name == strategy.decider else "agent", [block.title], block.model == "deep"
 
 
-def _path(a: Node, b: Node, middle: float) -> str:
+def _path(a: Node, b: Node, nodes: Sequence[Node], is_context: bool) -> str:
     x1, y1, x2 = a.x + a.width / 2, a.y + BOX_HEIGHT, b.x + b.width / 2
     if b.y - a.y <= ROW_HEIGHT:
-        x2 += max(min((x1 - x2) / 5, b.width / 3), -b.width / 3)
-        return f"M{x1:g} {y1:g}C{x1:g} {y1 + 22:g} {x2:g} {b.y - 26:g} {x2:g} {b.y - 3:g}"
-    # A longer edge goes round the rows between, and comes in from the side.
-    side = 1 if x1 > middle else -1
-    end, y2 = x2 + side * (b.width / 2 + 3), b.y + BOX_HEIGHT / 2
-    out = middle + side * min(middle, abs(x1 - middle) + (b.y - a.y) * 1.3)
-    return f"M{x1:g} {y1:g}C{out:g} {y1 + 20:g} {out:g} {y2:g} {end:g} {y2:g}"
+        top = b.y - (8 if b.kind == "debate" else 3)
+        x2 += max(min((x1 - x2) / 3, b.width / 2.5), -b.width / 2.5)
+        return f"M{x1:g} {y1:g}C{x1:g} {y1 + 18:g} {x2:g} {top - 22:g} {x2:g} {top:g}"
+    # A longer edge goes round the rows between, and comes in from a side that is free.
+    goes_right = x1 > x2 and not any(each.y == b.y and each.x > b.x for each in nodes)
+    passed, clear = [each for each in nodes if a.y < each.y <= b.y], LANE * (1 + is_context)
+    if goes_right:
+        lane, end = max(each.x + each.width for each in passed) + clear, b.x + b.width + 6
+    else:
+        lane, end = min(each.x for each in passed) - clear, b.x - 6
+    return f"M{x1:g} {y1:g}v{9 + 6 * (not is_context)}H{lane:g}V{b.y + BOX_HEIGHT / 2 + 7 * is_context:g}H{end:g}"
