@@ -1,0 +1,103 @@
+"""Words on the pages: ours in both languages, and models' as text."""
+
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+from typing import get_args
+
+from hypothesis import given
+from hypothesis import strategies as st
+from jinja2 import Environment, nodes
+
+from tradetape.events import REGISTRY
+from tradetape.events.accounts import Leg, PolicyKind
+from tradetape.events.market import Kind
+from tradetape.events.values import RATINGS
+from tradetape.strategies import loading, variants
+from tradetape.strategies.queries import BriefName
+from tradetape.views import orders, runs
+from tradetape.views.rows import FACETS
+from tradetape.views.words import Search, words_in
+from tradetape_services.api import dashboard
+from tradetape_services.api.dashboard.diagram import BOX_HEIGHT, diagram_of
+from tradetape_services.api.dashboard.language import LANGUAGES, words
+from tradetape_services.api.dashboard.prose import prose
+from tradetape_services.api.dashboard.strategies import findings
+
+TEMPLATES = sorted(Path(dashboard.__file__).with_name("templates").iterdir())
+PRESETS = [loading.parse(text) for text in loading.presets().values()]
+ALLOWED = {"p", "br", "hr", "em", "strong", "code", "pre", "ul", "ol", "li", "blockquote", "mark", "span"}
+ALLOWED |= {"table", "thead", "tbody", "tr", "th", "td"}
+PIECES = ["<img src=//x>", "![a](//x)", "[a](javascript:x)", "<http://x>", "**", "`", "\n", "\n\n", "# ", "- ", "1. "]
+PIECES += ["|a|b|\n|:-|-:|\n|1|2|\n", '```"><b>\n', "&lt;", "Sales rose 12%.", "<!--", "> "]
+
+
+def test_no_sentence_lacks_its_chinese_and_none_is_left_over():
+    calls = (call for path in TEMPLATES for call in Environment().parse(path.read_text("utf-8")).find_all(nodes.Call))
+    said = {call.args[0].value for call in calls if getattr(call.node, "name", None) == "_"}
+    chinese = words("zh").text
+    assert said == chinese.keys()
+    for english in said:
+        assert sorted(re.findall(r"\{\w+\}", english)) == sorted(re.findall(r"\{\w+\}", chinese[english])), english
+    assert all(language in finding for finding in findings() for language in LANGUAGES)
+
+
+def test_no_template_holds_a_sentence_that_cannot_be_translated():
+    for path in TEMPLATES:
+        source = re.sub(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}|<pre>.*?</pre>", "", path.read_text("utf-8"), flags=re.S)
+        assert set(re.findall(r"[A-Za-z]{2,}", re.sub(r"<.*?>|&\w+;", " ", source, flags=re.S))) <= {"tradetape"}, path
+
+
+def test_every_identifier_has_a_name_in_both_languages():
+    known = {
+        "event": REGISTRY,
+        "state": get_args(runs.Status) + get_args(orders.Status),
+        "rating": RATINGS,
+        "facet": FACETS,
+        "kind": get_args(Kind),
+        "leg": get_args(Leg),
+        "policy": get_args(PolicyKind),
+        "variant": variants.BUILT_IN,
+        "brief": get_args(BriefName),
+        "brief_note": get_args(BriefName),
+        "stage": [agent.stage for each in PRESETS for agent in each.agents()],
+    }
+    english, chinese = words("en").names, words("zh").names
+    assert {(kind, each) for kind, names in known.items() for each in names if each not in english[kind]} == set()
+    assert {kind: names.keys() for kind, names in english.items()} == {kind: chinese[kind].keys() for kind in english}
+    assert {agent.title for each in PRESETS for agent in each.agents()} <= chinese["title"].keys()
+    assert {each.description for each in PRESETS} <= chinese["description"].keys()
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_a_models_text_adds_no_tag_link_image_or_style_and_a_flag_always_has_its_anchor(text):
+    class Check(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            assert tag in ALLOWED
+            assert {name for name, _ in attributes} <= {"id", "class", "start"}
+
+    html = prose(text, {"flag-0": "Sales rose 12%.", "flag-1": "<img src=//x>"})
+    Check().feed(html)
+    assert html.count('id="flag-0"') == html.count('id="flag-1"') == 1
+
+
+def test_a_flagged_sentence_is_marked_where_it_stands():
+    html = prose("- Fine. Sales rose **12%**. Fine too.", {"flag-0": "Sales rose **12%**."})
+    assert '<li>Fine. <mark id="flag-0">Sales rose <strong>12%</strong>.</mark> Fine too.</li>' in html
+
+
+@given(st.lists(st.sampled_from(["Margin", "12.5%", "毛利率", "，", " ", "Straße", "ＡＩ", "x_y", "\n"]), min_size=1))
+def test_any_part_of_a_text_finds_that_text(pieces):
+    text = " ".join(pieces)
+    for piece in (each for each in pieces if any(map(str.isalnum, each))):
+        assert Search(piece).words.keys() <= set(words_in(text))
+        assert len(Search(piece).quote(text)) >= 3
+
+
+def test_a_diagram_holds_every_agent_and_no_boxes_overlap():
+    for strategy in PRESETS:
+        drawn = diagram_of(strategy)
+        assert {agent.title for agent in strategy.agents()} <= {label for node in drawn.nodes for label in node.labels}
+        for a in drawn.nodes:
+            assert 0 <= a.x <= drawn.width - a.width
+            assert not any(a.x <= b.x < a.x + a.width and abs(a.y - b.y) < BOX_HEIGHT for b in drawn.nodes if b is not a)
