@@ -54,7 +54,7 @@ def main():
 
 def cases(rng, vocabulary, runs):
     return {
-        "table and facets": lambda: {},
+        "table and facets": dict,
         "three filters": lambda: {"rating": rng.sample(RATINGS, 2), "model": rng.choice(MODELS), "first": "2022-01-01"},
         "sorted by cost, deep page": lambda: {"sort": "cost", "offset": rng.randrange(runs)},
         "grouped by symbol": lambda: {"group": "symbol"},

@@ -7,7 +7,9 @@ from tradetape.events.data import DataIngested, market_stream
 from tradetape.store.log import _SELECT, Log, _recorded
 
 
-async def newest(log: Log, before: int | None, kind: str | None, correlation_id: str | None, limit: int) -> list[Recorded]:
+async def newest(
+    log: Log, before: int | None, kind: str | None, correlation_id: str | None, limit: int
+) -> list[Recorded]:
     filters = {"position < ${}": before, "type = ${}": kind, "correlation_id = ${}": correlation_id}
     used = {clause: value for clause, value in filters.items() if value is not None}
     where = " and ".join(clause.format(number) for number, clause in enumerate(used, start=2)) or "true"

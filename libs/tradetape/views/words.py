@@ -6,6 +6,7 @@ whole words, without case, and a query's word of four letters or more also finds
 
 import re
 import unicodedata
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ SNIPPET_BEFORE, SNIPPET_AFTER = 60, 140
 _DENSE = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 _LETTER = rf"[^\W_{_DENSE}]"
 _SPACED, _RUN = re.compile(rf"{_LETTER}+"), re.compile(rf"[{_DENSE}]+")
+_SPACES = re.compile(r"\s+")
 # What is left of a word at either end of a snippet.
 _CUT_START, _CUT_END = re.compile(rf"^{_LETTER}*\s*"), re.compile(rf"\s+{_LETTER}*$")
 
@@ -61,7 +63,7 @@ class Search:
         if not 0 < len(self.words) <= MAX_QUERY_WORDS:
             raise BadInput("bad_search", f"A search needs from 1 to {MAX_QUERY_WORDS} words; change the query.")
         self._needles = [*spaced, *runs]
-        self._pattern = re.compile(f"({'|'.join([*patterns, *runs])})", re.IGNORECASE)
+        self._pattern = re.compile("|".join([*patterns, *runs]))
 
     def score(self, text: str) -> int:
         """Roughly how many of the words a text holds. It is quick, and chooses which texts are worth quoting."""
@@ -70,19 +72,21 @@ class Search:
 
     def quote(self, text: str) -> tuple[str, ...]:
         """The text around its first match, in a snippet's parts; nothing if it has none."""
-        folded, shown = _folded(text), text
-        if len(folded) != len(text) or not any(needle in text.lower() for needle in self._needles):
-            shown = unicodedata.normalize("NFKC", text)
+        folded = _folded(text)
+        # Matches are found in the folded text and cut from the real one, unless folding has moved its characters.
+        shown = text if len(text) == len(folded) else folded
         first = min((at for needle in self._needles if (at := folded.find(needle)) >= 0), default=0)
-        if not (match := self._pattern.search(shown, max(first - MAX_WORD_CHARS, 0))):
+        if not (match := self._pattern.search(folded, first)):
             return ()
-        start, end = max(match.start() - SNIPPET_BEFORE, 0), match.end() + SNIPPET_AFTER
-        before, after = shown[start : match.start()], shown[match.end() : end]
+        start, end = max(match.start() - SNIPPET_BEFORE, 0), min(match.end() + SNIPPET_AFTER, len(shown))
+        inside = takewhile(lambda each: each.end() <= end, self._pattern.finditer(folded, match.start(), end + 1))
+        cuts = [start, *(edge for each in inside for edge in each.span()), end]
+        parts = [_SPACES.sub(" ", shown[a:b]) for a, b in pairwise(cuts)]
         if start > 0:
-            before = "…" + _CUT_START.sub("", before)
+            parts[0] = "…" + _CUT_START.sub("", parts[0])
         if end < len(shown):
-            after = _CUT_END.sub("", after) + "…"
-        return tuple(self._pattern.split(" ".join((before + match[0] + after).split())))
+            parts[-1] = _CUT_END.sub("", parts[-1]) + "…"
+        return tuple(parts)
 
 
 def _folded(text: str) -> str:

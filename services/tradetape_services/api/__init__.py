@@ -32,7 +32,10 @@ async def serve(service: Service) -> None:
 
 def create_app() -> Litestar:
     return Litestar(
-        [Router("/v1", route_handlers=[*ROUTES, *browsing.ROUTES, *repeating.ROUTES, *tokens.ROUTES]), dashboard.router()],
+        [
+            Router("/v1", route_handlers=[*ROUTES, *browsing.ROUTES, *repeating.ROUTES, *tokens.ROUTES]),
+            dashboard.router(),
+        ],
         before_request=access.authorize,
         before_send=[access.add_headers],
         dependencies={"service": Provide(_service)},

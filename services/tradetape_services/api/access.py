@@ -25,6 +25,7 @@ _PUBLIC = ("/v1/schema", "/static/", "/signin", "/preferences")
 # By method and path template. The viewer's commands record nothing and spend nothing.
 _EXCEPTIONS: dict[tuple[str, str], Role] = {
     ("POST", "/v1/runs/{run_id}/replay"): "viewer",
+    ("POST", "/v1/estimates"): "viewer",
     ("POST", "/v1/record/verify"): "viewer",
     ("POST", "/v1/sign-in-links"): "viewer",
     ("POST", "/signout"): "viewer",

@@ -12,7 +12,15 @@ from tradetape.events.preferences import DefaultModelsSet
 from tradetape.events.runs import Agent
 from tradetape.runtime import Service
 from tradetape.store import Store, budgets, ledger, preferences
-from tradetape.wire.models import BudgetCommand, BudgetView, DefaultModels, Grouping, ModelsQuestion, ModelsView, UsageRow
+from tradetape.wire.models import (
+    BudgetCommand,
+    BudgetView,
+    DefaultModels,
+    Grouping,
+    ModelsQuestion,
+    ModelsView,
+    UsageRow,
+)
 from tradetape.wire.runs import ModelCommand
 from tradetape_services.api import planning
 from tradetape_services.api.common import Services

@@ -46,6 +46,7 @@ async def repeat(service: Service, run_id: str, key: str | None) -> str:
             grid_id=None,
             parent=None,
             repeats=None,
+            repeat=1,
         )
         return [on_run(repeat_id, again)]
 

@@ -1,5 +1,6 @@
 """The dashboard in real Chromium, used as a person would use it."""
 
+import itertools
 import re
 import threading
 from dataclasses import replace
@@ -11,16 +12,27 @@ from tests.fakes.models import KEY, Refuse, Say, sensible
 from tests.support.browser import PHONE, overflows, serious_findings, visit
 from tests.support.runs import DAY, SYMBOL, run, start
 from tests.support.stack import eventually
+from tradetape.wire.grids import GridCommand
 from tradetape.wire.models import BudgetCommand, DefaultModels
 
 expect.set_options(timeout=30_000)
-MARKUP = '<img src="/planted" onerror="document.title=1"> ![x](/planted) [y](/planted) <script>document.title=1</script>'
+MARKUP = (
+    '<img src="/planted" onerror="document.title=1"> ![x](/planted) [y](/planted) <script>document.title=1</script>'
+)
 
 
 @pytest.fixture
 def page(browser, api):
     with visit(browser, api) as page:
         yield page
+
+
+@pytest.fixture(scope="module")
+def grid(stack):
+    fields = {"first": "2023-09-01", "last": "2023-12-29", "every": "month", "variants": ("none", "no-news")}
+    with stack.client() as api:
+        command = GridCommand(symbols=(SYMBOL,), strategy="single", model="rules", **fields)
+        return api.wait_grid(api.start_grid(command).grid_id).grid_id
 
 
 def press(page, name):
@@ -42,9 +54,10 @@ def test_a_run_is_started_watched_live_and_survives_a_reload_and_a_lost_connecti
     models.script = script
     page.goto("/new")
     page.get_by_label("Symbols").fill("acme.demo")
-    page.get_by_label(re.compile("^Date")).fill(DAY)
+    page.get_by_label("Date", exact=True).fill(DAY)
     page.get_by_label("Quick model").fill("custom:live")
     page.get_by_label("Sentiment").uncheck()
+    expect(page.locator("#estimate")).to_contain_text("A model has no price")
     press(page, "Start")
     card = page.locator("#agent-market")
     for _ in range(2):
@@ -204,7 +217,7 @@ def test_data_is_fetched_and_audited(page):
 
 
 def test_a_refused_form_keeps_what_was_typed_and_a_viewer_cannot_send_one(browser, page, as_role):
-    page.goto("/new?symbols=ACME.DEMO&date=2999-01-01&variants=blind")
+    page.goto("/new?symbols=ACME.DEMO&date=2199-01-01&variants=blind")
     press(page, "Start")
     expect(page.get_by_role("alert")).to_contain_text("in the future")
     expect(page.get_by_label("Blind")).to_be_checked()
@@ -213,6 +226,35 @@ def test_a_refused_form_keeps_what_was_typed_and_a_viewer_cannot_send_one(browse
         expect(other.get_by_role("button", name="Start")).to_be_disabled()
         press(other, "Sign out")
         expect(other.get_by_role("heading", level=1)).to_have_text("Sign in")
+
+
+def test_a_grid_is_estimated_started_watched_and_read_under_other_terms(api, models, page):
+    held, ratings = threading.Event(), itertools.cycle(["Buy", "Sell"])
+    models.script = lambda asked: replace(sensible(asked, next(ratings)), until=held)
+    page.goto("/grids/new?strategy=single&model=custom:gridded&every=month&to=2022-12-30")
+    page.get_by_label("Symbols").fill(SYMBOL)
+    page.get_by_label("From", exact=True).fill("2022-07-01")
+    expect(page.locator("#estimate")).to_contain_text(re.compile(r"Dates\s*6"))
+    press(page, "Start")
+    expect(page.locator("#progress")).to_contain_text("0 / 6")
+    held.set()
+    expect(page.locator("#verdict h2")).to_have_text("Too few decisions")
+    expect(page.locator("#returns polygon.band")).to_have_count(1)
+    expect(page.locator("#map rect")).to_have_count(6)
+    (issued,) = api.grid(id_in(page)).verdicts
+    own = page.locator("#baselines .own td").first
+    expect(own).to_have_text(f"{issued.total_return:+.1%}".replace("-", "−"))
+    before = own.inner_text()
+    page.locator("#returns").get_by_role("link", name="50", exact=True).click()
+    expect(own).not_to_have_text(before)
+    expect(page.locator("#verdict")).to_contain_text(before)
+    page.locator("#policies").get_by_role("link", name="Stop and target").click()
+    press(page, "Issue a verdict")
+    expect(page.locator("#verdicts .own")).to_contain_text("Stop and target")
+    opened = page.locator("#trades tbody td").first.inner_text()
+    page.locator("#trades tbody a").first.click()
+    expect(page.locator("#decision .rating")).to_have_text("Buy")
+    assert str(api.run(id_in(page)).date) < opened
 
 
 def test_language_and_theme_are_remembered(page):
@@ -227,7 +269,7 @@ def test_language_and_theme_are_remembered(page):
 @pytest.mark.parametrize(
     "options", [{}, {"viewport": PHONE, "color_scheme": "dark", "locale": "zh-CN"}], ids=["desktop", "phone-dark-zh"]
 )
-def test_every_page_fits_and_has_no_serious_accessibility_finding(browser, api, models, options):
+def test_every_page_fits_and_has_no_serious_accessibility_finding(browser, api, models, grid, options):
     traded = run(api, "rules", trade=True)
     models.script = lambda asked: Refuse(401) if asked.role == "trader" else None
     failed = run(api)
@@ -235,7 +277,7 @@ def test_every_page_fits_and_has_no_serious_accessibility_finding(browser, api, 
     paths = ["/", "/new", "/runs?q=contract&group=model&rating=Buy", own, f"{own}/agents/market", "/compare"]
     paths += [f"/runs/{failed.run_id}", f"/compare?a={traded.run_id}&b={failed.run_id}", "/strategies"]
     paths += ["/strategies/committee", "/audit", f"/audit/{traded.trade.order.position}", f"/data?symbol={SYMBOL}"]
-    paths += ["/connections", "/signin"]
+    paths += ["/connections", "/signin", "/grids", "/grids/new", f"/grids/{grid}?cost_bps=25", f"/grids/{grid}/compare"]
     with visit(browser, api, **options) as page:
         found = {path: (page.goto(path).status, overflows(page), serious_findings(page)) for path in paths}
     assert {path: each for path, each in found.items() if each != (200, False, [])} == {}

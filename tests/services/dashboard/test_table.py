@@ -67,14 +67,20 @@ def test_search_finds_reports_reasoning_tool_results_and_chinese_also_after_a_re
         assert found("QUOKKA") == [("reasoning", "news", "Quokkas")]
         assert found("毛利率") == [("report", "bull", "毛利率")]
         assert found("旺") == [("report", "bull", "旺")]
-        assert found("ai 需求") == [("report", "bull", "AI")]
+        assert found("ai 需求") == [("report", "bull", "ＡＩ")]
         assert ("tool", "news", "contract") in found("contract")
         assert found("毛利 净利") == found("zebrafish walrus") == found("zeb") == found("a' | b:* !") == []
 
     check()
     before = api.table(RunQuery(q="zebrafish"))
     (row,) = before.rows
-    assert (row.run_id, row.tool_calls, row.rounds, row.analysts, row.providers) == (run_id, 1, 2, ("news",), ("custom",))
+    assert (row.run_id, row.tool_calls, row.rounds, row.analysts, row.providers) == (
+        run_id,
+        1,
+        2,
+        ("news",),
+        ("custom",),
+    )
     stack.sql("delete from run_words")
     api.rebuild()
     check()
@@ -103,7 +109,11 @@ def test_default_models_are_on_the_tape_and_an_agents_own_entry_still_wins(api, 
     try:
         api.set_default_models(DefaultModels(quick="custom:chosen", deep="rules"))
         served = {agent.name: agent.model for agent in run(api, None).agents}
-        assert [served[name] for name in ("bull", "trader", "portfolio_manager")] == ["custom:chosen", "custom:own", "rules"]
+        assert [served[name] for name in ("bull", "trader", "portfolio_manager")] == [
+            "custom:chosen",
+            "custom:own",
+            "rules",
+        ]
         with pytest.raises(Problem):
             api.set_default_models(DefaultModels(quick="nobody:m"))
         assert api.default_models().quick == "custom:chosen"

@@ -100,4 +100,6 @@ def test_a_diagram_holds_every_agent_and_no_boxes_overlap():
         assert {agent.title for agent in strategy.agents()} <= {label for node in drawn.nodes for label in node.labels}
         for a in drawn.nodes:
             assert 0 <= a.x <= drawn.width - a.width
-            assert not any(a.x <= b.x < a.x + a.width and abs(a.y - b.y) < BOX_HEIGHT for b in drawn.nodes if b is not a)
+            assert not any(
+                a.x <= b.x < a.x + a.width and abs(a.y - b.y) < BOX_HEIGHT for b in drawn.nodes if b is not a
+            )

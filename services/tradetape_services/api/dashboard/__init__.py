@@ -8,10 +8,20 @@ from litestar.datastructures import CacheControlHeader
 from litestar.static_files import create_static_files_router
 
 from tradetape import web
-from tradetape_services.api.dashboard import audit, connections, coverage, entrance, launching, run, strategies, table
+from tradetape_services.api.dashboard import (
+    audit,
+    connections,
+    coverage,
+    entrance,
+    grids,
+    launching,
+    run,
+    strategies,
+    table,
+)
 from tradetape_services.api.dashboard.rendering import render
 
-_PAGES = (entrance, launching, table, run, strategies, audit, coverage, connections)
+_PAGES = (entrance, launching, table, run, grids, strategies, audit, coverage, connections)
 
 
 def router() -> Router:

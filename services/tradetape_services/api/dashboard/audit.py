@@ -18,6 +18,8 @@ from tradetape_services.api.dashboard.rendering import Page, render
 
 PAGE_EVENTS = 50
 MAX_INGESTS = 20
+# Of one list. A grid's request has thousands of effects.
+MAX_LINKS = 200
 MAX_BLOB_BYTES = 64 * 1024
 PHASES = ("data", "agents", "decision", "risk", "order", "review")
 
@@ -28,7 +30,8 @@ _PHASE_OF = {
     **dict.fromkeys(("decision", "run"), "decision"),
     **dict.fromkeys(("account.opened", "order.approved", "order.refused", "order.skipped"), "risk"),
     **dict.fromkeys(("order", "holding", "dividend", "trade", "account"), "order"),
-    "trade.reviewed": "review",
+    **dict.fromkeys(("trade.reviewed", "verdict", "grid.finished"), "review"),
+    "cell": "decision",
 }
 # The fields that best tell one event from another of its type, in the order to show them.
 _TELLING = ("agent", "block", "symbol", "strategy", "source", "model", "leg", "quantity", "price", "exit", "profit")
@@ -38,7 +41,9 @@ Word = Annotated[str | None, QueryParameter(max_length=100, pattern=r"^[\w.-]*$"
 
 
 @get("/audit")
-async def log_page(service: Services, request: AnyRequest, before: Before = None, kind: Word = None, run: Word = None) -> Page:
+async def log_page(
+    service: Services, request: AnyRequest, before: Before = None, kind: Word = None, run: Word = None
+) -> Page:
     events = await auditing.newest(service.store, before, kind or None, run or None, PAGE_EVENTS)
     older = events[-1].position if len(events) == PAGE_EVENTS else None
     values = {"kinds": sorted(REGISTRY), "kind": kind, "run": run, "older": older, "before": before}
@@ -75,6 +80,7 @@ async def event_page(
         phases=_phases([known[each] for each in chain]),
         blobs={name: (len(data), data[:MAX_BLOB_BYTES].decode(errors="replace")) for name, data in blobs.items()},
         max_blob_bytes=MAX_BLOB_BYTES,
+        max_links=MAX_LINKS,
         gist=gist,
     )
 

@@ -1,9 +1,7 @@
 """What the stack is connected to, and whether each part works. Keys appear by name only: this service holds none."""
 
 import asyncio
-from collections.abc import Awaitable
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
 
 from litestar import get, post
 
@@ -15,9 +13,7 @@ from tradetape.wire.data import FetchCommand
 from tradetape.wire.models import BudgetCommand, DefaultModels
 from tradetape_services.api import data, ingesting, models, record
 from tradetape_services.api.common import Services
-from tradetape_services.api.dashboard.rendering import Form, Page, checked, go_to, render
-
-T = TypeVar("T")
+from tradetape_services.api.dashboard.rendering import Form, Page, attempt, checked, go_to, render
 
 TEST_SPAN = timedelta(days=10)
 
@@ -43,14 +39,6 @@ async def change(service: Services, request: AnyRequest) -> Page:
     except Problem as problem:
         return await _page(service, request, problem)
     return go_to("/connections?saved=1")
-
-
-async def attempt(work: Awaitable[T]) -> tuple[T | None, Problem | None]:
-    """A page about what is down must not itself go down with it."""
-    try:
-        return await work, None
-    except Problem as problem:
-        return None, problem
 
 
 async def _page(

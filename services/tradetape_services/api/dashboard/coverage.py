@@ -10,7 +10,7 @@ from tradetape.web import AnyRequest
 from tradetape.wire.data import Coverage, FetchCommand
 from tradetape_services.api import data, ingesting
 from tradetape_services.api.common import Services, new_id
-from tradetape_services.api.dashboard.launching import symbols_of
+from tradetape_services.api.dashboard.launching import listed
 from tradetape_services.api.dashboard.rendering import Form, Page, checked, go_to, render
 
 MAX_ROWS = 300
@@ -39,7 +39,9 @@ async def data_page(service: Services, request: AnyRequest) -> Page:
         at=at,
         audit=asked and await ingesting.read_audit.fn(service, asked.audit_id),
         audited=asked and (asked.name, audits[0].recorded_at),
-        is_stale=asked and not asked.name and await service.store.read(audits[0].position, types=[DataIngested], limit=1),
+        is_stale=asked
+        and not asked.name
+        and await service.store.read(audits[0].position, types=[DataIngested], limit=1),
         max_findings=MAX_FINDINGS,
         fetch=await ingesting.read_fetch.fn(service, fetch_id) if (fetch_id := form.get("fetch")) else None,
     )
@@ -55,7 +57,7 @@ async def start_audit(service: Services) -> Page:
 
 @post("/data/fetch")
 async def start_fetch(service: Services, request: AnyRequest) -> Page:
-    command = checked({"symbols": symbols_of(await Form.of(request))}, FetchCommand)
+    command = checked({"symbols": listed(await Form.of(request), "symbols")}, FetchCommand)
     return go_to(f"/data?fetch={(await ingesting.start_fetch.fn(service, command)).fetch_id}")
 
 

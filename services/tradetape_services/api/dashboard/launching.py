@@ -2,7 +2,6 @@
 
 import re
 import secrets
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,43 +13,56 @@ from tradetape.runtime import Service
 from tradetape.strategies import loading, variants
 from tradetape.strategies.graph import MAX_ROUNDS
 from tradetape.web import AnyRequest
-from tradetape.wire.models import ModelsView
+from tradetape.wire.grids import Estimate
 from tradetape.wire.runs import MAX_REPEATS, RunCommand
-from tradetape_services.api import models
+from tradetape_services.api import models, submitting
 from tradetape_services.api.common import Services
-from tradetape_services.api.dashboard.rendering import Form, Page, checked, go_to, render
-from tradetape_services.api.submitting import submit
+from tradetape_services.api.dashboard.rendering import Form, Page, attempt, checked, go_to, render
 
+_ANY_SYMBOL = "ACME.DEMO"
 _SEPARATORS = re.compile(r"[\s,;，、；]+")
 
 
 @get("/new")
 async def new_run(service: Services, request: AnyRequest) -> Page:
-    return await form_page(service, request, "new_run", estimate=None, no_estimate=Problem("x", "x"))
+    return await _run_form(service, request)
 
 
-@post("/new")
+@post("/new", status_code=200)
 async def start_run(service: Services, request: AnyRequest) -> Page:
     form = await Form.of(request)
+    if form.get("preview"):
+        return await _run_form(service, request)
     try:
-        run_ids = await submit(service, run_command(form), form.get("key"))
+        run_ids = await submitting.submit(service, _command(form), form.get("key"))
     except Problem as problem:
-        return await form_page(service, request, "new_run", problem, estimate=None, no_estimate=problem)
+        return await _run_form(service, request, problem)
     return go_to(f"/runs/{run_ids[0]}" if len(run_ids) == 1 else "/runs")
 
 
-def symbols_of(form: Form) -> list[str]:
-    return [each for each in _SEPARATORS.split(form.get("symbols") or "") if each]
+def listed(form: Form, name: str) -> list[str]:
+    return [each for each in _SEPARATORS.split(form.get(name) or "") if each]
 
 
-def run_command(form: Form) -> RunCommand:
-    return checked(shared_fields(form) | form.given("date", "trade", "language"), RunCommand)
+def _command(form: Form, **changes: object) -> RunCommand:
+    return checked(shared_fields(form) | form.given("date", "trade", "language") | changes, RunCommand)
+
+
+async def _run_form(service: Service, request: AnyRequest, problem: Problem | None = None) -> Page:
+    form = await Form.of(request)
+
+    async def estimated() -> Estimate:
+        # Any symbol costs the same, so there is an estimate before one is typed.
+        return await submitting.estimate(service, _command(form, symbols=listed(form, "symbols") or [_ANY_SYMBOL]))
+
+    estimate, no_estimate = await attempt(estimated())
+    return await form_page(service, request, "new_run", problem, estimate=estimate, no_estimate=no_estimate)
 
 
 def shared_fields(form: Form) -> dict[str, Any]:
     """What a run and a grid have in common. The form holds every strategy's options; only the chosen one's count."""
     fields = form.given("strategy", "model", "deep_model", "budget_usd", "repeat")
-    fields |= {"symbols": symbols_of(form)}
+    fields |= {"symbols": listed(form, "symbols")}
     fields |= {"variants": form.all("variants")}
     strategy = fields.get("strategy")
     if form.get(f"{strategy}.has_analysts"):
@@ -65,9 +77,7 @@ def shared_fields(form: Form) -> dict[str, Any]:
 async def form_page(
     service: Service, request: AnyRequest, template: str, problem: Problem | None = None, **values: object
 ) -> Page:
-    known: ModelsView | None = None
-    with suppress(Problem):
-        known = await models.describe(service)
+    known, _ = await attempt(models.describe(service))
     return render(
         request,
         template,

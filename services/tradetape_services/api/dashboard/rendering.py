@@ -1,6 +1,6 @@
 """From a template to a response, and from a form to its fields. Every value that a template prints is escaped."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,7 +11,7 @@ from litestar import MediaType, Response
 from litestar.response import Redirect
 
 import tradetape
-from tradetape.errors import BadInput
+from tradetape.errors import BadInput, Problem
 from tradetape.events.values import RATINGS
 from tradetape.web import AnyRequest
 from tradetape_services.api.dashboard import formats
@@ -80,6 +80,14 @@ def checked(fields: Mapping[str, object], command: type[T]) -> T:
         return msgspec.convert(fields, command, strict=False)
     except msgspec.ValidationError as error:
         raise BadInput("bad_form", f"The form is not valid: {error}.") from None
+
+
+async def attempt(work: Awaitable[T]) -> tuple[T | None, Problem | None]:
+    """For a part of a page that may be unavailable, without the page going down with it."""
+    try:
+        return await work, None
+    except Problem as problem:
+        return None, problem
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Any
 
 from litestar import get
 
+from tradetape.store import grids
 from tradetape.strategies import loading
 from tradetape.strategies.queries import BriefBlock
 from tradetape.web import AnyRequest
@@ -15,6 +16,8 @@ from tradetape_services.api import browsing
 from tradetape_services.api.common import Id, Services
 from tradetape_services.api.dashboard import diagram
 from tradetape_services.api.dashboard.rendering import Page, render
+
+MAX_GRIDS = 10
 
 
 @get("/strategies")
@@ -39,6 +42,7 @@ async def sheet_page(service: Services, request: AnyRequest, name: Id) -> Page:
         tools=list(dict.fromkeys(tool for block in strategy.blocks.values() for tool in getattr(block, "tools", ()))),
         findings=[each for each in findings() if strategy.name in each["strategies"]],
         table=await browsing.table(request, own),
+        grids=[each for each in await grids.views(service.store) if each.strategy == strategy.name][:MAX_GRIDS],
     )
 
 

@@ -1,6 +1,6 @@
 // What every page gets from script. Each page also works without it.
 
-import { coalesced, fetchPage, patch, refreshMain } from "./page.js";
+import { coalesced, fetchPage, patch, refreshMain, setConnected } from "./page.js";
 
 document.documentElement.classList.add("scripted");
 
@@ -36,11 +36,18 @@ for (const form of document.querySelectorAll("form[data-filters]")) {
 }
 
 for (const form of document.querySelectorAll("form[data-estimate]")) {
+  // A grid's preview may fetch prices, so it is posted, and waits until a field is finished.
+  const isCommand = form.dataset.estimate === "post";
   const estimate = coalesced(async () => {
-    const page = await fetchPage(`${location.pathname}?${queryOf(form)}`);
-    patch(document.getElementById("estimate"), page.getElementById("estimate"));
+    if (isCommand && !form.checkValidity()) return;
+    const body = new URLSearchParams([...new FormData(form), ["preview", "1"]]);
+    const page = await (isCommand ? fetchPage(form.action, { method: "POST", body }) : fetchPage(`?${queryOf(form)}`));
+    const fresh = page.getElementById("estimate");
+    if (fresh) patch(document.getElementById("estimate"), fresh);
+    setConnected(true);
   });
-  form.addEventListener("input", debounced(estimate));
+  form.addEventListener(isCommand ? "change" : "input", debounced(estimate));
+  if (isCommand) estimate();
 }
 
 const openMenus = () => document.querySelectorAll("details.facet[open]");

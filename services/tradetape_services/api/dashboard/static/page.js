@@ -4,12 +4,14 @@
 export const RETRY_MS = 1000;
 export const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
 
-export async function fetchPage(url) {
-  const response = await fetch(url);
+export async function fetchPage(url, options) {
+  const response = await fetch(url, options);
   // The session has ended, and a reload shows the way back in.
   if (response.status === 401) location.reload();
-  if (response.status >= 500) throw new Error(`HTTP ${response.status}`);
-  return new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // A form says for itself that a model or a service cannot be reached.
+  if (response.status >= 500 && !page.getElementById("estimate")) throw new Error(`HTTP ${response.status}`);
+  return page;
 }
 
 export function patch(old, fresh) {

@@ -1,0 +1,97 @@
+"""Ways to look at a verdict's decisions that decide nothing: where their placebos ran, and what other policies earn."""
+
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import get_args
+
+import numpy as np
+from msgspec.structs import replace
+
+from tradetape.errors import BadInput
+from tradetape.evaluation import fast, metrics, placebos
+from tradetape.evaluation.arrays import Floats, Indices
+from tradetape.evaluation.backtest import backtest, without_costs
+from tradetape.evaluation.dossier import Dossier
+from tradetape.evaluation.inputs import MarketData
+from tradetape.evaluation.result import Performance
+from tradetape.evaluation.study import Plan, Study
+from tradetape.events.accounts import PolicyKind
+
+BAND_RUNS = 200
+# The fast path gives only a final return, so it is played once to each point of the band.
+BAND_POINTS = 40
+MAX_POLICY_STEPS = 100_000
+
+
+@dataclass(frozen=True)
+class Band:
+    """Nine in ten of the same decisions on shuffled dates had a return between `low` and `high`, before costs."""
+
+    runs: int
+    # After how many sessions.
+    sessions: list[int]
+    low: list[float]
+    high: list[float]
+
+
+def band(dossier: Dossier, market: MarketData) -> Band | None:
+    """None where there is nothing to shuffle, or the study is too large for enough runs."""
+    study = Study.of(dossier.cells, market, dossier.options)
+    is_exact, length = study.policy.kind == "bracket", len(study.panel.hours)
+    budget = placebos.MAX_EXACT_STEPS if is_exact else placebos.MAX_FAST_STEPS // BAND_POINTS * 2
+    runs = min(BAND_RUNS, budget // _steps(study))
+    if runs < placebos.MIN_RUNS or len(study.starts) < 2:
+        return None
+    dates = np.random.default_rng(study.options.seed).permuted(
+        np.tile(np.arange(len(study.starts))[:, None], runs), axis=0
+    )
+    sessions = sorted({-(-length * (point + 1) // BAND_POINTS) for point in range(BAND_POINTS)})
+    play = _exactly if is_exact else _quickly
+    returns = np.mean([play(study, plan, dates, sessions) for plan in study.plans.values()], axis=0)
+    low, high = np.quantile(returns, (0.05, 0.95), axis=1).tolist()
+    return Band(runs, sessions, low, high)
+
+
+def policies(dossier: Dossier, market: MarketData) -> dict[PolicyKind, Performance | str]:
+    """Net of costs, or why the decisions cannot be traded that way. Empty where that would take too long."""
+    found: dict[PolicyKind, Performance | str] = {}
+    for kind in get_args(PolicyKind):
+        try:
+            study = Study.of(dossier.cells, market, replace(dossier.options, policy=kind))
+        except BadInput as problem:
+            found[kind] = problem.message
+            continue
+        if _steps(study) > MAX_POLICY_STEPS:
+            return {}
+        books = [backtest(study.panel, plan, study.policy, study.options.cash) for plan in study.plans.values()]
+        found[kind] = metrics.performance(metrics.mean_curve(books), study.panel.sessions_a_year)
+    return found
+
+
+def _steps(study: Study) -> int:
+    return len(study.panel.columns) * len(study.panel.hours) * len(study.plans)
+
+
+def _quickly(study: Study, plan: Plan, dates: Indices, sessions: list[int]) -> Floats:
+    aims, whole = placebos.Rearranger(study).aims(plan).transpose(0, 2, 1), study.panel.moves
+    play = partial(fast.play, policy=without_costs(study.policy), starts=study.starts, runs=dates.shape[1])
+    spans = (fast.Moves(**{each.name: getattr(whole, each.name)[:end] for each in fields(whole)}) for end in sessions)
+    cash = float(study.options.cash)
+    return np.array([play(moves, aims=lambda row: aims[:, :, dates[row]], cash=cash).total_return for moves in spans])
+
+
+def _exactly(study: Study, plan: Plan, dates: Indices, sessions: list[int]) -> Floats:
+    columns, curves = study.panel.columns, []
+    for order in dates.T:
+        moved = {
+            start: {
+                number: placebos._repriced(
+                    decision, columns[number].last_bars[source], columns[number].last_bars[start]
+                )
+                for number, decision in plan.get(source, {}).items()
+            }
+            for start, source in zip(study.starts, (study.starts[row] for row in order), strict=True)
+        }
+        curves.append(backtest(study.panel, moved, without_costs(study.policy), study.options.cash).equity - 1)
+    found: Floats = np.array(curves).T[np.array(sessions) - 1]
+    return found
