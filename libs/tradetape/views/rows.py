@@ -103,7 +103,7 @@ FACETS: dict[str, Callable[[RunRow], tuple[str, ...]]] = {
     "rating": lambda row: (row.rating or NONE,),
     "symbol": lambda row: tuple(row.symbol.split(",")),
     "strategy": lambda row: (row.strategy,),
-    "variant": lambda row: row.variants or (NONE,),
+    "variant": lambda row: tuple(dict.fromkeys(row.variants)) or (NONE,),
     "provider": lambda row: row.providers,
     "model": lambda row: (row.model,),
     "deep_model": lambda row: (row.deep_model,),

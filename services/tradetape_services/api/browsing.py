@@ -70,14 +70,14 @@ async def table(request: AnyRequest, query: RunQuery) -> RunTable:
     behind = await _behind(store)
     filters = await _filters(store, columns, query)
     # Nothing is awaited until the columns are done with, as another request may add runs to them.
-    positions, facets = columns.positions(query, filters), columns.facets(query, filters)
+    total, facets, end = columns.count(filters), columns.facets(query, filters), query.offset + query.limit
     groups = columns.groups(query.group, filters) if query.group else ()
-    shown = positions[query.offset : query.offset + query.limit].tolist()
+    shown = columns.positions(query, filters, end)[query.offset : end].tolist()
     rows = await browsing.rows(store, shown, Match)
     if query.q:
         snippets = await browsing.snippets(store, shown, Search(query.q))
         rows = [replace(row, snippets=snippets.get(row.position, ())) for row in rows]
-    return RunTable(total=len(positions), rows=tuple(rows), facets=facets, groups=groups, behind=behind)
+    return RunTable(total=total, rows=tuple(rows), facets=facets, groups=groups, behind=behind)
 
 
 async def _behind(store: Store) -> int:

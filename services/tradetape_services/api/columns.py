@@ -19,7 +19,7 @@ from tradetape.views.rows import FACETS, RunRow
 from tradetape.wire.browsing import Group, RunQuery
 
 MAX_FACET_VALUES = 50
-MAX_GROUPS = 200
+MAX_GROUPS = 100
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]
@@ -90,8 +90,8 @@ class Columns:
             masks["q"] = np.isin(self._numbers["started"], np.frombuffer(matches, ">i8").astype(np.int64))
         return masks
 
-    def positions(self, query: RunQuery, filters: dict[str, Mask]) -> Numbers:
-        """Of every run that passes, in the query's order. What is unknown comes last either way."""
+    def positions(self, query: RunQuery, filters: dict[str, Mask], through: int | None = None) -> Numbers:
+        """Of the runs that pass, in the query's order, with unknown figures last. It may stop after `through`."""
         passing = self._passing(filters.values())
         positions = self._numbers["started"][passing]
         if query.sort == "started":
@@ -103,7 +103,14 @@ class Columns:
             keys = self._numbers[query.sort]
         keys = keys[passing]
         keys = np.where(keys == _UNKNOWN, np.iinfo(np.int64).max, keys if query.order == "asc" else -keys)
+        if through is not None and through < len(keys):
+            # Only what can reach the page is worth sorting.
+            near = keys <= np.partition(keys, through)[through]
+            keys, positions = keys[near], positions[near]
         return positions[np.lexsort((-positions, keys))]
+
+    def count(self, filters: dict[str, Mask]) -> int:
+        return len(self._passing(filters.values()))
 
     def facets(self, query: RunQuery, filters: dict[str, Mask]) -> dict[str, dict[str, int]]:
         """A facet's own filter is left out of its counts, so that they say what choosing one more value would add."""
@@ -142,11 +149,12 @@ class Columns:
         return np.flatnonzero(np.logical_and.reduce([np.ones(len(self._slots), bool), *masks]))
 
     def _totals(self, name: str, slots: NDArray[np.intp], weights: Numbers | None = None) -> Counter[str]:
-        by_set = np.bincount(self._codes[name][slots], weights, minlength=len(self._sets[name]))
+        codes = self._codes[name] if len(slots) == len(self._slots) else self._codes[name][slots]
+        by_set = np.bincount(codes, weights, minlength=len(self._sets[name]))
         totals: defaultdict[str, int] = defaultdict(int)
-        for values, total in zip(self._sets[name], by_set.tolist(), strict=True):
-            for value in dict.fromkeys(values) if total else ():
-                totals[value] += int(total)
+        for values, total in zip(self._sets[name], by_set.astype(np.int64).tolist(), strict=True):
+            for value in values if total else ():
+                totals[value] += total
         return Counter(totals)
 
 

@@ -54,7 +54,7 @@ def diagram_of(strategy: Strategy) -> Diagram:
             nodes[name] = Node(*looks[name], x, MARGIN + depth * ROW_HEIGHT, widths[name])
             x += widths[name] + GAP
     edges = []
-    for name, source in ((name, source) for name in needs for source in needs[name]):
+    for name, source in [(reader, each) for reader, given in needs.items() for each in given]:
         is_context = source in getattr(strategy.blocks.get(name), "context", ())
         edges.append((_path(nodes[source], nodes[name], list(nodes.values()), is_context), is_context))
     return Diagram(2 * half, 2 * MARGIN + max(rows) * ROW_HEIGHT + BOX_HEIGHT, list(nodes.values()), edges)

@@ -20,7 +20,7 @@ def number(value: Figure, spec: str = ",") -> str:
 
 
 def price(value: Figure) -> str:
-    return number(value, ".4g" if value and abs(value) < 1 else ",.2f")
+    return number(value, ".4g" if value and -1 < value < 1 else ",.2f")
 
 
 def dollars(value: Figure) -> str:

@@ -60,7 +60,7 @@ async def grid_page(service: Services, request: AnyRequest, grid_id: Id, arm: Ar
     shown = view.arms[(arm or 1) - 1]
     own = [each for each in view.verdicts if each.arm == shown.arm]
     chosen = next(
-        (each for each in own if each.verdict_id == form.get("verdict")), shown.verdict or (own or [None])[-1]
+        (each for each in own if each.verdict_id == form.get("verdict")), shown.verdict or (own[-1] if own else None)
     )
     return render(
         request,

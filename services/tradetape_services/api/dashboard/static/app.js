@@ -22,9 +22,13 @@ setInterval(() => !document.hidden && document.querySelector("[data-poll]") && r
 
 // Filters apply as they change, and stay in the address.
 for (const form of document.querySelectorAll("form[data-filters]")) {
+  let shown = location.search;
   const apply = () => {
     const address = `${location.pathname}?${queryOf(form)}`.replace(/\?$/, "");
     if (address !== location.pathname + location.search) history.pushState(null, "", address);
+    // What was typed there comes back as a ticked box.
+    for (const field of form.querySelectorAll("[data-once]")) field.value = "";
+    shown = location.search;
     refresh();
   };
   form.addEventListener("change", apply);
@@ -32,7 +36,7 @@ for (const form of document.querySelectorAll("form[data-filters]")) {
     event.preventDefault();
     apply();
   });
-  addEventListener("popstate", () => location.reload());
+  addEventListener("popstate", () => location.search !== shown && location.reload());
 }
 
 for (const form of document.querySelectorAll("form[data-estimate]")) {

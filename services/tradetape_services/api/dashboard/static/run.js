@@ -36,6 +36,7 @@ const refresh = coalesced(async () => {
 
 function follow() {
   source?.close();
+  source = null;
   // A browser allows six connections to a host, so a tab that nobody is looking at gives its own back.
   if (document.hidden || !("following" in run())) return;
   const own = (source = new EventSource(`/v1/runs/${run().id}/events?live=true`));
@@ -50,6 +51,7 @@ function follow() {
   });
   own.addEventListener("end", () => {
     own.close();
+    source = null;
     refresh();
   });
   // A browser gives up for good on some errors, so the retry is ours. The refresh finds a session that has ended.
@@ -81,6 +83,8 @@ function showPlaying() {
 
 document.addEventListener("patched", () => {
   if (!new URLSearchParams(location.search).has("step")) slider.value = slider.max;
+  // A paused run has been resumed elsewhere.
+  if (!source) follow();
   showPlaying();
   paint();
 });
