@@ -7,7 +7,6 @@ from typing import get_args
 import numpy as np
 from msgspec.structs import replace
 
-from tradetape.errors import BadInput
 from tradetape.evaluation import fast, metrics, placebos
 from tradetape.evaluation.arrays import Floats, Indices
 from tradetape.evaluation.backtest import backtest, without_costs
@@ -15,7 +14,7 @@ from tradetape.evaluation.dossier import Dossier
 from tradetape.evaluation.inputs import MarketData
 from tradetape.evaluation.result import Performance
 from tradetape.evaluation.study import Plan, Study
-from tradetape.events.accounts import PolicyKind
+from tradetape.events.accounts import OrderFilled, PolicyKind
 
 BAND_RUNS = 200
 # The fast path gives only a final return, so it is played once to each point of the band.
@@ -52,19 +51,18 @@ def band(dossier: Dossier, market: MarketData) -> Band | None:
     return Band(runs, sessions, low, high)
 
 
-def policies(dossier: Dossier, market: MarketData) -> dict[PolicyKind, Performance | str]:
-    """Net of costs, or why the decisions cannot be traded that way. Empty where that would take too long."""
-    found: dict[PolicyKind, Performance | str] = {}
+def policies(dossier: Dossier, market: MarketData) -> dict[PolicyKind, Performance | None]:
+    """Net of costs, or None where they lead to no trade, as ratings do under targets. Empty for a large study."""
+    found: dict[PolicyKind, Performance | None] = {}
     for kind in get_args(PolicyKind):
-        try:
-            study = Study.of(dossier.cells, market, replace(dossier.options, policy=kind))
-        except BadInput as problem:
-            found[kind] = problem.message
-            continue
+        study = Study.of(dossier.cells, market, replace(dossier.options, policy=kind))
         if _steps(study) > MAX_POLICY_STEPS:
             return {}
         books = [backtest(study.panel, plan, study.policy, study.options.cash) for plan in study.plans.values()]
-        found[kind] = metrics.performance(metrics.mean_curve(books), study.panel.sessions_a_year)
+        has_traded = any(isinstance(fact, OrderFilled) for book in books for fact in book.facts)
+        found[kind] = (
+            metrics.performance(metrics.mean_curve(books), study.panel.sessions_a_year) if has_traded else None
+        )
     return found
 
 

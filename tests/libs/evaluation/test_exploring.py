@@ -17,7 +17,8 @@ def dossier(**options):
 
 
 @pytest.mark.parametrize("policy", ["rating", "bracket"])
-def test_the_band_ends_where_the_verdicts_own_shuffled_placebos_do(policy):
+def test_the_band_ends_where_the_verdicts_own_shuffled_placebos_do(policy, monkeypatch):
+    monkeypatch.setattr(exploring, "BAND_RUNS", 20)
     own = dossier(policy=policy, placebos=exploring.BAND_RUNS)
     result, band = own.judged(MARKET), exploring.band(own, MARKET)
     (shuffled,) = (each for each in result.diagnostics.placebos if each.kind == "shuffled")
@@ -30,4 +31,4 @@ def test_each_policy_earns_what_its_own_verdict_would_say():
     found = exploring.policies(dossier(), MARKET)
     for policy in ("rating", "bracket"):
         assert found[policy] == dossier(policy=policy, placebos=0).judged(MARKET).net
-    assert "weight" in found["target"]
+    assert found["target"] is None

@@ -10,6 +10,8 @@ from tradetape.errors import Problem
 from tradetape.wire.runs import RunCommand
 from tradetape_services.api import create_app
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Reserved kwarg")
+
 FORM = {"symbols": SYMBOL, "date": DAY, "strategy": "single", "model": "rules"}
 VIEWERS_MAY_POST = {
     *("/v1/runs/{run_id}/replay", "/v1/record/verify", "/v1/sign-in-links", "/v1/estimates", "/signin", "/signout")

@@ -10,6 +10,8 @@ from tradetape.store import consumer, preferences
 from tradetape_services.api import browsing, create_app
 from tradetape_services.api.columns import Columns
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Reserved kwarg")
+
 
 @pytest.fixture
 async def http(store, monkeypatch):
@@ -17,7 +19,9 @@ async def http(store, monkeypatch):
     app = create_app()
     app.state.service, app.state.columns = SimpleNamespace(store=store), Columns()
     headers = {"Authorization": "Bearer own"}
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost", headers=headers) as client:
+    async with httpx.AsyncClient(
+        transport=httpx.ASGITransport(app), base_url="http://localhost", headers=headers
+    ) as client:
         yield client
 
 

@@ -40,7 +40,9 @@ def test_columns_agree_with_counting_row_by_row(api):
         in_order = sorted(passing(), key=lambda row: (-row.cost_usd, -row.position))
         assert columns.positions(query, filters).tolist() == [row.position for row in in_order]
         by_rating = RunQuery(facets=chosen, sort="rating")
-        assert columns.positions(by_rating, filters, 5)[:5].tolist() == columns.positions(by_rating, filters)[:5].tolist()
+        assert (
+            columns.positions(by_rating, filters, 5)[:5].tolist() == columns.positions(by_rating, filters)[:5].tolist()
+        )
         for name in ("rating", "variant", "flag", "status"):
             expected = Counter(value for row in passing(name) for value in FACETS[name](row))
             assert +Counter(columns.facets(query, filters)[name]) == expected

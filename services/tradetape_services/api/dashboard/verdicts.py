@@ -50,7 +50,7 @@ class Sheet:
     # The same as `issued`, unless other terms were chosen.
     shown: Result
     band: exploring.Band | None
-    policies: dict[PolicyKind, Performance | str]
+    policies: dict[PolicyKind, Performance | None]
     returns: Returns
     trades: list[tuple[Trade, str | None]]
 
