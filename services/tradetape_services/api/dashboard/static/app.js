@@ -51,7 +51,6 @@ for (const form of document.querySelectorAll("form[data-estimate]")) {
     setConnected(true);
   });
   form.addEventListener(isCommand ? "change" : "input", debounced(estimate));
-  if (isCommand) estimate();
 }
 
 const openMenus = () => document.querySelectorAll("details.facet[open]");
