@@ -141,12 +141,24 @@ async def snippets(log: Log, positions: Sequence[int], search: Search) -> dict[i
 
 
 def _best(passages: Sequence[Passage], blobs: Mapping[str, bytes], search: Search) -> tuple[Snippet, ...]:
-    scored = [(score, each, text) for each in passages if (score := search.score(text := _text(each, blobs)))]
     best: dict[tuple[str, ...], Snippet] = {}
-    for _, passage, text in sorted(scored, key=lambda each: -each[0]):
-        if len(best) < MAX_SNIPPETS and (parts := search.quote(text)):
+    for passage, text in _ranked(passages, blobs, search):
+        if parts := search.quote(text):
             best.setdefault(parts, Snippet(source=passage.source, name=passage.name, parts=parts))
+        if len(best) == MAX_SNIPPETS:
+            break
     return tuple(best.values())
+
+
+def _ranked(passages: Sequence[Passage], blobs: Mapping[str, bytes], search: Search) -> Iterator[tuple[Passage, str]]:
+    """Those with the most of the words first. One with all comes at once, so a common word reads only a few."""
+    partial = []
+    for passage in passages:
+        if (share := search.share(text := _text(passage, blobs))) == 1:
+            yield passage, text
+        elif share:
+            partial.append((share, passage, text))
+    yield from ((passage, text) for _, passage, text in sorted(partial, key=lambda each: -each[0]))
 
 
 def _passages(events: Sequence[Recorded]) -> Iterator[Passage]:

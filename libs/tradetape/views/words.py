@@ -65,10 +65,10 @@ class Search:
         self._needles = [*spaced, *runs]
         self._pattern = re.compile("|".join([*patterns, *runs]))
 
-    def score(self, text: str) -> int:
-        """Roughly how many of the words a text holds. It is quick, and chooses which texts are worth quoting."""
+    def share(self, text: str) -> float:
+        """Roughly what share of the words a text holds. It is quick, and chooses which texts are worth quoting."""
         folded = _folded(text)
-        return sum(needle in folded for needle in self._needles)
+        return sum(needle in folded for needle in self._needles) / len(self._needles)
 
     def quote(self, text: str) -> tuple[str, ...]:
         """The text around its first match, in a snippet's parts; nothing if it has none."""

@@ -87,7 +87,7 @@ class Columns:
         if query.last:
             masks["last"] = self._numbers["date"] <= query.last.toordinal()
         if matches is not None:
-            masks["q"] = np.isin(self._numbers["started"], np.frombuffer(matches, ">i8").astype(np.int64))
+            masks["q"] = _among(self._numbers["started"], np.frombuffer(matches, ">i8").astype(np.int64))
         return masks
 
     def positions(self, query: RunQuery, filters: dict[str, Mask], through: int | None = None) -> Numbers:
@@ -95,7 +95,7 @@ class Columns:
         passing = self._passing(filters.values())
         positions = self._numbers["started"][passing]
         if query.sort == "started":
-            return np.sort(positions)[:: 1 if query.order == "asc" else -1]
+            return np.sort(positions, kind="stable")[:: 1 if query.order == "asc" else -1]
         if query.sort == "symbol":
             ranks = {values: rank for rank, values in enumerate(sorted(self._sets["symbol"]))}
             keys = np.array([ranks[values] for values in self._sets["symbol"]], np.int64)[self._codes["symbol"]]
@@ -156,6 +156,13 @@ class Columns:
             for value in values if total else ():
                 totals[value] += total
         return Counter(totals)
+
+
+def _among(positions: Numbers, wanted: Numbers) -> Mask:
+    """Both are nearly in order already, which a stable sort and a binary search profit from and np.isin does not."""
+    ordered = np.append(np.sort(wanted, kind="stable"), np.iinfo(np.int64).max)
+    found: Mask = ordered[np.searchsorted(ordered, positions)] == positions
+    return found
 
 
 def _dollars(billionths: int) -> Decimal:
