@@ -7,7 +7,6 @@ hours. Each has 12 reports of 250 words, drawn from 600 texts over a Zipf vocabu
 import asyncio
 import random
 import statistics
-import sys
 import tempfile
 import time
 from datetime import UTC, date, datetime, timedelta
@@ -36,19 +35,18 @@ COMMON = ["the", "revenue", "margin", "guidance", "momentum"]
 
 
 def main():
-    runs = int(sys.argv[-1]) if sys.argv[-1].isdecimal() else RUNS
     with tempfile.TemporaryDirectory() as home, Stack(home) as stack, stack.client() as api:
         for _ in range(PROJECTED):
             run(api, "rules")
         asyncio.run(projector_cost(stack.database_url()))
         template = msgspec.convert(msgspec.to_builtins(api.table(RunQuery()).rows[0]), RunRow)
-        vocabulary = fill(stack.database_url(), template, runs)
+        vocabulary = fill(stack.database_url(), template, RUNS)
         headers = {"Authorization": f"Bearer {stack.home.credentials().token}"}
         with httpx.Client(base_url=api.url, headers=headers, timeout=120) as http:
             began = time.perf_counter()
             total = http.get("/v1/runs/table").json()["total"]
             print(f"{total:,} runs; the first request, which loads them, took {time.perf_counter() - began:.1f} s")
-            for label, query in cases(random.Random(2), vocabulary, runs).items():
+            for label, query in cases(random.Random(2), vocabulary, RUNS).items():
                 measure(http, label, query)
 
 
@@ -58,7 +56,7 @@ def cases(rng, vocabulary, runs):
         "three filters": lambda: {"rating": rng.sample(RATINGS, 2), "model": rng.choice(MODELS), "first": "2022-01-01"},
         "sorted by cost, deep page": lambda: {"sort": "cost", "offset": rng.randrange(runs)},
         "grouped by symbol": lambda: {"group": "symbol"},
-        "search, word in every run": lambda: {"q": rng.choice(COMMON)},
+        "search, word in nine runs of ten": lambda: {"q": rng.choice(COMMON)},
         "search, rare word": lambda: {"q": rng.choice(vocabulary[3000:])},
         "search, three words, filter": lambda: {"q": " ".join(rng.sample(vocabulary[:500], 3)), "rating": "Buy"},
         "search, Chinese": lambda: {"q": rng.choice(["营收增长", "毛利率", "供应合同"])},
