@@ -80,6 +80,7 @@ services:
       <<: *settings
       TRADETAPE_SETTINGS_FILE: /secrets/api/settings.env
       TRADETAPE_API_LISTEN: 0.0.0.0:8400
+      TRADETAPE_PUBLIC_URL: http://127.0.0.1:${TRADETAPE_PORT:-8400}
       # For `docker compose exec api tradetape ...`, and for the check below.
       TRADETAPE_API_URL: http://127.0.0.1:8400
     healthcheck:
@@ -176,7 +177,7 @@ services:
       api: {condition: service_healthy}
     command:
       - echo
-      - "tradetape is up at http://127.0.0.1:${TRADETAPE_PORT:-8400}. For its token: docker compose exec api tradetape token"
+      - "tradetape is up at http://127.0.0.1:${TRADETAPE_PORT:-8400}. To sign in: docker compose exec api tradetape token link"
 
 volumes:
   record:

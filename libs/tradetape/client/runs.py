@@ -22,9 +22,9 @@ class RunMethods(Transport):
     def fork(self, run_id: str, command: ForkCommand, idempotency_key: str | None = None) -> RunView:
         return self._command(f"{_run_path(run_id)}/fork", command, RunView, idempotency_key)
 
-    def resume(self, run_id: str, command: ResumeCommand, idempotency_key: str | None = None) -> RunView:
+    def resume(self, run_id: str, command: ResumeCommand) -> RunView:
         """The run that carries on, which is a new one if the command changes it or it had failed."""
-        return self._command(f"{_run_path(run_id)}/resume", command, RunView, idempotency_key)
+        return self._command(f"{_run_path(run_id)}/resume", command, RunView)
 
     def cancel(self, run_id: str) -> RunView:
         return self._call("POST", f"{_run_path(run_id)}/cancel", RunView)

@@ -86,9 +86,9 @@ async def fork_run(service: Services, run_id: Id, data: ForkCommand, key: Idempo
 
 
 @post("/runs/{run_id:str}/resume", status_code=202)
-async def resume_run(service: Services, run_id: Id, data: ResumeCommand, key: IdempotencyKey = None) -> RunView:
+async def resume_run(service: Services, run_id: Id, data: ResumeCommand) -> RunView:
     """Continue a paused run. A change, or a run that failed or was cancelled, gives a new run."""
-    return await _view(service.store, await steering.resume(service, run_id, data, key))
+    return await _view(service.store, await steering.resume(service, run_id, data))
 
 
 @post("/runs/{run_id:str}/cancel", status_code=200)

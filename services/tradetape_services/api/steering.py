@@ -55,7 +55,7 @@ async def fork(service: Service, run_id: str, command: ForkCommand, key: str | N
     return fork_id
 
 
-async def resume(service: Service, run_id: str, command: ResumeCommand, _key: str | None = None) -> str:
+async def resume(service: Service, run_id: str, command: ResumeCommand) -> str:
     """The id of the run that carries on. The same command always leads to the same one, and so to one order."""
     run = runs.of(await run_events(service.store, run_id))
     has_changes = replace(command, budget_usd=None) != ResumeCommand()

@@ -134,7 +134,7 @@ async def cancel(service: Services, run_id: Id) -> Page:
 async def resume(service: Services, request: AnyRequest, run_id: Id) -> Page:
     form = await Form.of(request)
     command = checked(form.given("budget_usd"), ResumeCommand)
-    return go_to(f"/runs/{await steering.resume(service, run_id, command, form.get('key'))}")
+    return go_to(f"/runs/{await steering.resume(service, run_id, command)}")
 
 
 @post("/runs/{run_id:str}/fork")
