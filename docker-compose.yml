@@ -80,7 +80,8 @@ services:
       <<: *settings
       TRADETAPE_SETTINGS_FILE: /secrets/api/settings.env
       TRADETAPE_API_LISTEN: 0.0.0.0:8400
-      TRADETAPE_PUBLIC_URL: http://127.0.0.1:${TRADETAPE_PORT:-8400}
+      TRADETAPE_PUBLIC_URL: ${TRADETAPE_PUBLIC_URL:-http://127.0.0.1:${TRADETAPE_PORT:-8400}}
+      TRADETAPE_ALLOWED_HOSTS:
       # For `docker compose exec api tradetape ...`, and for the check below.
       TRADETAPE_API_URL: http://127.0.0.1:8400
     healthcheck:

@@ -102,7 +102,7 @@ def _flags(grid: Grid, arm: int) -> Iterator[Flag]:
     yield from (Flag(code=code, message=message) for code, message in grid.plan.caveats.items())
     if lacked := Counter(kind for each in ended for kind in each.lacked):
         kinds = ", ".join(f"{kind} ({count:,})" for kind, count in lacked.most_common())
-        yield Flag(code="missing_sources", message=f"Of {len(ended):,} runs, so many had no source for: {kinds}.")
+        yield Flag(code="missing_sources", message=f"Runs that had no source, out of {len(ended):,}: {kinds}.")
     if (planned := sum(cell.arm == arm for cell in grid.plan.cells)) > len(ended):
         yield Flag(code="unfinished", message=f"Only {len(ended):,} of {planned:,} cells had ended at this look.")
     for model, names in served_names(grid, arm).items():

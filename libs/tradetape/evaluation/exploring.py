@@ -83,9 +83,7 @@ def _exactly(study: Study, plan: Plan, dates: Indices, sessions: list[int]) -> F
     for order in dates.T:
         moved = {
             start: {
-                number: placebos._repriced(
-                    decision, columns[number].last_bars[source], columns[number].last_bars[start]
-                )
+                number: placebos.repriced(decision, columns[number].last_bars[source], columns[number].last_bars[start])
                 for number, decision in plan.get(source, {}).items()
             }
             for start, source in zip(study.starts, (study.starts[row] for row in order), strict=True)

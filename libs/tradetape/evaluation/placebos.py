@@ -122,12 +122,12 @@ class Rearranger:
                 for column, origin in enumerate(symbols[:, 0].tolist()):
                     if start < len(self._panel.hours) and (decision := plan.get(source, {}).get(origin)):
                         then, now = columns[origin].last_bars[source], columns[column].last_bars[start]
-                        moved.setdefault(start, {})[column] = _repriced(decision, then, now)
+                        moved.setdefault(start, {})[column] = repriced(decision, then, now)
             found.append(backtest(self._panel, moved, self._policy, self._cash).equity[-1:] - 1)
         return found
 
 
-def _repriced(decision: Decision, then: Bar | None, now: Bar | None) -> Decision:
+def repriced(decision: Decision, then: Bar | None, now: Bar | None) -> Decision:
     """Levels keep their distance from the price."""
     if then is None or now is None:
         return decision

@@ -119,8 +119,10 @@ def _spend(study: Study, cells: Sequence[Cell]) -> Floats | None:
 
 
 def _key(cells: Sequence[Cell]) -> str:
-    ordered = sorted(cells, key=lambda cell: (cell.as_of, cell.symbol, cell.repeat))
-    return fingerprint([(cell.symbol, cell.date, cell.repeat, cell.decision) for cell in ordered])
+    """From the first repeat alone, as further ones are no new trial."""
+    first = min(cell.repeat for cell in cells)
+    ordered = sorted((cell for cell in cells if cell.repeat == first), key=lambda cell: (cell.as_of, cell.symbol))
+    return fingerprint([(cell.symbol, cell.date, cell.decision) for cell in ordered])
 
 
 def _trial(study: Study, key: str, label: str, returns: Floats) -> Trial:

@@ -1,8 +1,11 @@
 """HTTP to a provider. One request each time: whether to try again is for the caller, who records every attempt."""
 
 import re
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 import httpx
@@ -21,18 +24,37 @@ OLLAMA_DEFAULT_CONTEXT = 4096
 
 
 class Transport:
+    """Each request borrows a client of its own. One shared pool looks at all its connections on every request."""
+
     def __init__(self) -> None:
-        options: dict[str, Any] = {
-            "limits": httpx.Limits(max_connections=None, max_keepalive_connections=32),
-            # A read timeout never fires on a stream of keep-alives, so the caller sets a deadline instead.
-            "timeout": httpx.Timeout(None, connect=10),
-        }
-        # A proxy from the environment serves the internet, and cannot reach this machine's own servers.
-        self._clients = {local: httpx.AsyncClient(trust_env=not local, **options) for local in (True, False)}
+        self._tls = httpx.create_ssl_context()
+        self._idle: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)
 
     async def close(self) -> None:
-        for client in self._clients.values():
+        for client in chain(*self._idle.values()):
             await client.aclose()
+
+    @contextmanager
+    def _client(self, endpoint: Endpoint) -> Iterator[httpx.AsyncClient]:
+        idle = self._idle[endpoint.address]
+        client = idle.pop() if idle else self._new_client(endpoint)
+        try:
+            yield client
+        finally:
+            idle.append(client)
+
+    def _new_client(self, endpoint: Endpoint) -> httpx.AsyncClient:
+        return httpx.AsyncClient(
+            verify=self._tls,
+            # A read timeout never fires on a stream of keep-alives, so the caller sets a deadline instead.
+            timeout=httpx.Timeout(None, connect=10),
+            # A proxy from the environment serves the internet, and cannot reach this machine's own servers.
+            trust_env=not endpoint.is_local,
+        )
+
+    async def _look_up(self, endpoint: Endpoint, method: str, url: str, **options: Any) -> httpx.Response:
+        with self._client(endpoint) as http:
+            return await http.request(method, url, timeout=LOOKUP_TIMEOUT_S, **options)
 
     async def complete(self, endpoint: Endpoint, request: Request, incoming: Incoming) -> None:
         dialect = DIALECTS[endpoint.provider.dialect](request, incoming)
@@ -40,8 +62,9 @@ class Transport:
         url, content = endpoint.base_url + dialect.path(), msgspec.json.encode(dialect.body())
         incoming.may_be_billed = True
         try:
-            async with self._clients[endpoint.is_local].stream("POST", url, content=content, headers=headers) as reply:
-                await _read(reply, endpoint, dialect)
+            with self._client(endpoint) as http:
+                async with http.stream("POST", url, content=content, headers=headers) as reply:
+                    await _read(reply, endpoint, dialect)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.InvalidURL) as error:
             incoming.may_be_billed = False
             raise _unreachable(endpoint, error) from None
@@ -61,11 +84,8 @@ class Transport:
         """Whether the provider has confirmed the key, with no prompt sent. False if it offers no way to."""
         provider = endpoint.provider
         try:
-            reply = await self._clients[endpoint.is_local].get(
-                endpoint.base_url + provider.probe_path,
-                headers=DIALECTS[provider.dialect].headers(endpoint.key),
-                timeout=LOOKUP_TIMEOUT_S,
-            )
+            headers = DIALECTS[provider.dialect].headers(endpoint.key)
+            reply = await self._look_up(endpoint, "GET", endpoint.base_url + provider.probe_path, headers=headers)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise _unreachable(endpoint, error) from None
         if not reply.is_success and reply.status_code not in (404, 405):
@@ -74,15 +94,15 @@ class Transport:
 
     async def ollama_limits(self, endpoint: Endpoint, name: str) -> tuple[int, bool]:
         """A model's context, and whether it has tools. Ollama cuts a long prompt in silence, so it must be asked."""
-        http, root = self._clients[endpoint.is_local], endpoint.base_url.removesuffix("/v1")
+        root = endpoint.base_url.removesuffix("/v1")
         context, has_tools = OLLAMA_DEFAULT_CONTEXT, True
         with suppress(httpx.HTTPError, msgspec.DecodeError):
-            reply = await http.post(f"{root}/api/show", json={"model": name}, timeout=LOOKUP_TIMEOUT_S)
+            reply = await self._look_up(endpoint, "POST", f"{root}/api/show", json={"model": name})
             shown = msgspec.json.decode(reply.content, type=_Shown)
             has_tools = not shown.capabilities or "tools" in shown.capabilities
             if fixed := re.search(r"^num_ctx\s+(\d+)", shown.parameters, re.M):
                 return int(fixed[1]), has_tools
-            reply = await http.get(f"{root}/api/ps", timeout=LOOKUP_TIMEOUT_S)
+            reply = await self._look_up(endpoint, "GET", f"{root}/api/ps")
             for loaded in msgspec.json.decode(reply.content, type=_Running).models:
                 if loaded.name in (name, f"{name}:latest"):
                     context = loaded.context_length or context

@@ -20,7 +20,7 @@ T = TypeVar("T")
 PAGE_SIZE = 1000
 MAX_CONFLICTS = 50
 
-_SELECT = """
+SELECT_EVENTS = """
     select position, event_id, stream, stream_version, type, version, correlation_id, causation_id,
            recorded_at, effective_at, hash, body
     from events"""
@@ -116,8 +116,8 @@ class Log:
         }
         used = {clause: value for clause, value in filters.items() if value is not None}
         where = " and ".join(clause.format(number) for number, clause in enumerate(used, start=2))
-        query = f"{_SELECT} where {where} order by position limit $1"
-        return [_recorded(row) for row in await self.sql.fetch(query, limit, *used.values())]
+        query = f"{SELECT_EVENTS} where {where} order by position limit $1"
+        return [recorded_from(row) for row in await self.sql.fetch(query, limit, *used.values())]
 
     async def pages(
         self,
@@ -138,12 +138,12 @@ class Log:
         return [recorded async for page in self.pages(correlation_id=correlation_id) for recorded in page]
 
     async def stream(self, stream: str) -> list[Recorded]:
-        rows = await self.sql.fetch(f"{_SELECT} where stream = $1 order by stream_version", stream)
-        return [_recorded(row) for row in rows]
+        rows = await self.sql.fetch(f"{SELECT_EVENTS} where stream = $1 order by stream_version", stream)
+        return [recorded_from(row) for row in rows]
 
     async def find(self, event_id: UUID, kind: type[E]) -> E | None:
-        row = await self.sql.fetchrow(f"{_SELECT} where event_id = $1", event_id)
-        return _recorded(row).decode_as(kind) if row else None
+        row = await self.sql.fetchrow(f"{SELECT_EVENTS} where event_id = $1", event_id)
+        return recorded_from(row).decode_as(kind) if row else None
 
     async def blobs(self, hashes: Iterable[str]) -> dict[str, bytes]:
         wanted = [bytes.fromhex(sha256) for sha256 in set(hashes)]
@@ -154,7 +154,7 @@ class Log:
         return msgspec.json.decode((await self.blobs([ref.sha256]))[ref.sha256], type=kind)
 
 
-def _recorded(row: asyncpg.Record) -> Recorded:
+def recorded_from(row: asyncpg.Record) -> Recorded:
     return Recorded(
         position=row[0],
         event_id=row[1],

@@ -12,7 +12,7 @@ from litestar.response import Stream
 from msgspec.structs import replace
 
 from tradetape.errors import BadInput, Unreachable
-from tradetape.evaluation.report.tables import _cell as safe_cell
+from tradetape.evaluation.report.tables import safe_cell
 from tradetape.market.markets import parse_day, resolve
 from tradetape.store import Store, browsing
 from tradetape.store.consumer import catch_up, lags

@@ -92,7 +92,7 @@ async def start_import(
     """Upload a file or an archive as the request's body, for ingest to import."""
     import_id, upload = new_id(key, "import"), await request.body()
     requested = ImportRequested(import_id=import_id, name=name, size=len(upload), options=options)
-    await _queue(service.store, import_stream(import_id), import_id, requested, upload)
+    await queue_job(service.store, import_stream(import_id), import_id, requested, upload)
     return await _import_view(service.store, import_id)
 
 
@@ -113,7 +113,7 @@ async def start_audit(
     """Check the file in the request's body without importing it or, with no name and no body, check the store."""
     audit_id, upload = new_id(key, "audit"), await request.body()
     requested = AuditRequested(audit_id=audit_id, name=name or ("upload" if upload else None), options=options)
-    await _queue(service.store, audit_stream(audit_id), audit_id, requested, upload)
+    await queue_job(service.store, audit_stream(audit_id), audit_id, requested, upload)
     return await _audit_view(service.store, audit_id)
 
 
@@ -166,7 +166,7 @@ def _request(command: FetchCommand) -> DataRequested:
     )
 
 
-async def _queue(store: Store, stream: str, job_id: str, request: Event, upload: bytes) -> None:
+async def queue_job(store: Store, stream: str, job_id: str, request: Event, upload: bytes) -> None:
     with suppress(DuplicateEvent):
         async with store.transaction() as log:
             draft = Draft(stream, request, derive_id(job_id, "requested"), correlation_id=job_id)

@@ -6,7 +6,7 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from tradetape.backtests import collecting, files, history, issuing
+from tradetape.backtests import baseline, collecting, files, history, issuing
 from tradetape.backtests.issuing import Case
 from tradetape.errors import Conflict, Problem, TooLarge
 from tradetape.evaluation.dossier import Dossier
@@ -35,7 +35,13 @@ async def score_file(store: Store, command: ScoreCommand, key: str | None) -> Ve
             cells=_with_cutoff(cells, command.scoring.cutoff),
             options=options,
         )
-        return [Case(verdict_id, await _with_prices(store, _with_policy(dossier)))]
+        dossier = await _with_prices(store, _with_policy(dossier))
+        # The rules give ratings, which a policy of target weights would not trade.
+        if options.policy_for(dossier.cells).kind != "target" and (
+            by_rule := await baseline.beside(store, dossier.members, dossier.cells)
+        ):
+            dossier = replace(dossier, baselines={"rules": by_rule})
+        return [Case(verdict_id, dossier)]
 
     return (await _once(store, [verdict_id], command, cases))[0]
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from temporalio import workflow
+from temporalio import exceptions, workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
@@ -22,8 +22,8 @@ class RunWorkflow:
         try:
             if await _activity("prepare", run_id):
                 await _activity("deliberate", run_id)
-        except ActivityError:
-            await _activity("abandon", run_id)
+        except ActivityError as error:
+            await _give_up(error, "abandon", run_id)
 
 
 @workflow.defn(name="grid")
@@ -35,8 +35,14 @@ class GridWorkflow:
         try:
             if await _activity("drive_grid", grid_id, _GRID_RETRIES):
                 await _activity("score_grid", grid_id)
-        except ActivityError:
-            await _activity("abandon_grid", grid_id)
+        except ActivityError as error:
+            await _give_up(error, "abandon_grid", grid_id)
+
+
+async def _give_up(error: ActivityError, name: str, subject_id: str) -> None:
+    # Missed heartbeats mean a starved or sleeping machine. The subject stays open, and gets a new workflow.
+    if not isinstance(error.cause, exceptions.TimeoutError):
+        await _activity(name, subject_id)
 
 
 async def _activity(name: str, subject_id: str, retries: RetryPolicy = _RETRIES) -> object:

@@ -18,7 +18,11 @@ from tradetape_services.stack.home import Home, State
 
 READY_WAIT_S = 90.0
 # Which service is trusted with which of the user's settings.
-SHARED_WITH = {"gateway": (*VARIABLES, "TRADETAPE_OFFLINE"), "ingest": (*sources.VARIABLES, "TRADETAPE_OFFLINE")}
+SHARED_WITH = {
+    "api": ("TRADETAPE_ALLOWED_HOSTS", "TRADETAPE_PUBLIC_URL"),
+    "gateway": (*VARIABLES, "TRADETAPE_OFFLINE"),
+    "ingest": (*sources.VARIABLES, "TRADETAPE_OFFLINE"),
+}
 # A remembered address must never get a new key, nor a new address a remembered key.
 _PAIRS = [(*provider.key_variables, provider.url_variable) for provider in PROVIDERS.values()]
 

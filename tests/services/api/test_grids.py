@@ -307,6 +307,7 @@ def test_a_file_gets_a_verdict_that_later_data_cannot_change_and_that_recomputes
     # Bought at the open after the decision, which is that day's close, and held for as long as there are bars.
     assert shown["total_return"] == pytest.approx(147 / 140 - 1, abs=1e-6)
     assert (shown["verdict"]["code"], "<svg" in page.read_text()) == ("too_few_decisions", True)
+    assert "rules" in shown["baselines"]
 
     assert "overwritten" in stack.cli("score", tmp_path / "mine.csv", "--csv", tmp_path / "mine.csv", code=2).err
 

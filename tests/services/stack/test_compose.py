@@ -65,7 +65,8 @@ def test_each_container_gets_only_its_own_secrets(services):
 def test_compose_passes_on_the_same_settings_and_pins_the_same_servers_as_the_local_stack():
     written = yaml.safe_load(COMPOSE.read_text())["services"]
     for name, settings in SHARED_WITH.items():
-        assert {key for key, value in written[name]["environment"].items() if value is None} == set(settings)
+        given = written[name]["environment"]
+        assert {key for key, value in given.items() if value is None or f"${{{key}" in value} == set(settings)
     assert all(written[server.name]["image"].endswith(f":{server.version}") for server in (POSTGRES, NATS, TEMPORAL))
 
 

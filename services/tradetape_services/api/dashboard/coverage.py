@@ -51,7 +51,7 @@ async def data_page(service: Services, request: AnyRequest) -> Page:
 async def start_audit(service: Services) -> Page:
     audit_id = new_id(None, "audit")
     requested = AuditRequested(audit_id=audit_id, name=None, options=FileOptions())
-    await ingesting._queue(service.store, audit_stream(audit_id), audit_id, requested, b"")
+    await ingesting.queue_job(service.store, audit_stream(audit_id), audit_id, requested, b"")
     return go_to("/data#audit")
 
 
