@@ -67,7 +67,7 @@ async def serve(service: Service) -> None:
             await _ensure(temporal, "grid", [each for each in unsettled if each not in grid_activities.busy])
             await asyncio.sleep(RECONCILE_EVERY_S)
 
-    run_steps = [activities.prepare, activities.deliberate, activities.abandon]
+    run_steps = [activities.deliberate, activities.abandon]
     grid_steps = [grid_activities.drive_grid, grid_activities.score_grid, grid_activities.abandon_grid]
     await asyncio.gather(
         persist(lambda: _work(temporal, TASK_QUEUE, RunWorkflow, run_steps, MAX_RUNS_AT_ONCE)),

@@ -30,14 +30,17 @@ class Activities:
         self.busy: Counter[str] = Counter()
 
     @activity.defn
-    async def prepare(self, run_id: str) -> bool:
-        """Get the data and pin it. False if the run has already ended."""
-        return await self._attend(run_id, self._prepare)
-
-    @activity.defn
     async def deliberate(self, run_id: str) -> None:
-        """Interpret the strategy, and conclude with a decision or a named failure."""
-        await self._attend(run_id, self._deliberate)
+        """Pin the data, interpret the strategy, and conclude with a decision or a named failure.
+
+        One activity, as a second costs every run a round through Temporal, and the record already makes a retry free.
+        """
+
+        async def both(_: str) -> None:
+            if await self._prepare(run_id):
+                await self._deliberate(run_id)
+
+        await self._attend(run_id, both)
 
     @activity.defn
     async def abandon(self, run_id: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from contextlib import suppress
 from functools import cache
 from typing import Self, TypeVar
 
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 RETRY_EVERY_S = 0.5
 # Long enough for the next agents' calls to leave first.
-RECORD_AFTER_S = 0.02
+RECORD_AFTER_S = 0.05
 
 log = structlog.get_logger()
 
@@ -61,11 +62,13 @@ class GatewayDoor:
         self._run_id = run_id
         self._identity: Identity | None = None
         self._behind: list[asyncio.Task[None]] = []
+        self._leaving = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._leaving.set()
         await asyncio.gather(self._gateway.aclose(), *self._behind)
 
     async def identify(self) -> Identity:
@@ -95,7 +98,8 @@ class GatewayDoor:
         await self._store.append_once(on_run(self._run_id, AgentAbstained(agent=agent, cause=cause[:4000]), agent))
 
     async def _record(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None:
-        await asyncio.sleep(RECORD_AFTER_S)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._leaving.wait(), RECORD_AFTER_S)
         report = Blob.of(answer.text)
         fact = AgentConcluded(
             agent=agent,

@@ -20,8 +20,7 @@ class RunWorkflow:
     @workflow.run
     async def run(self, run_id: str) -> None:
         try:
-            if await _activity("prepare", run_id):
-                await _activity("deliberate", run_id)
+            await _activity("deliberate", run_id)
         except ActivityError as error:
             await _give_up(error, "abandon", run_id)
 

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from random import Random
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from tests.support.builders import ACME, US
 from tradetape.events.calls import Reply
@@ -24,15 +24,14 @@ from tradetape.events.market import (
     Statement,
     Undated,
 )
+from tradetape.events.runs import RunStarted
 from tradetape.market import fixture
-from tradetape.market.snapshots import snapshot_of
+from tradetape.models import rules
+from tradetape.reading import Reader
 from tradetape.store import market
 from tradetape.strategies import loading
-from tradetape.strategies.briefs import render
-from tradetape.strategies.identity import Identity, Subject
 from tradetape.strategies.interpreter import deliberate
-from tradetape.strategies.needs import needs, needs_of
-from tradetape.strategies.queries import BriefBlock
+from tradetape.strategies.needs import needs
 
 PRESETS = sorted(
     path.name.removesuffix(".toml")
@@ -106,26 +105,21 @@ def disturbed(random, data, as_of):
 class Recorder:
     """A door whose model always says the same, so that any difference in a prompt comes from the data."""
 
-    def __init__(self, store, as_of, supplies):
-        self.store, self.as_of, self.supplies, self.prompts = store, as_of, supplies, {}
-
-    async def snapshot(self, query):
-        data = await market.needed(self.store, needs_of(query, "ACME", US.benchmark), self.as_of)
-        return snapshot_of(ACME, self.as_of, data, self.supplies)
+    def __init__(self, reader):
+        self.reader, self.prompts = reader, {}
 
     async def identify(self):
-        query = BriefBlock(brief="identity")
-        known = await self.snapshot(query)
-        subject = Subject(symbol="ACME", name=None, tick=ACME.tick, close=known.of(Bar)[-1].close)
-        self.prompts["identity"] = identity = Identity(subject=subject, **asdict(render(query, known)))
+        self.prompts["identity"] = identity = await self.reader.identity()
         return identity
 
     async def read(self, block, query):
-        self.prompts[block] = brief = render(query, await self.snapshot(query))
-        return brief
+        self.prompts[block], _ = await self.reader.brief(block, query)
+        return self.prompts[block]
 
     async def call(self, key, prompt):
         self.prompts[str(key)] = prompt
+        if self.reader.strategy.is_portfolio:
+            return Reply(text=rules.answer(key.agent, prompt))
         return Reply(text=json.dumps({"thesis": "Even.", "rating": "Hold"}) if prompt.schema else "Conclusion: mixed.")
 
     async def concluded(self, *_, **__):
@@ -143,7 +137,9 @@ async def prompts(ingest, data, as_of):
     found = {}
     for preset in PRESETS:
         strategy = strategy_of(preset)
-        door = Recorder(ingest.store, as_of, await ingest.request(as_of, *needs(strategy, "ACME", US.benchmark)))
+        supplies = await ingest.request(as_of, *needs(strategy, "ACME", US.benchmark))
+        start = RunStarted(as_of=as_of, data_position=1, supplies=tuple(supplies))
+        door = Recorder(Reader(ingest.store, strategy, (ACME,), US.day_of(as_of), start))
         await deliberate(strategy, door)
         found[preset] = door.prompts
     return found
