@@ -94,6 +94,12 @@ class RunRequested(Event, frozen=True, kw_only=True):
     repeat: int = 1
     # A `Portfolio`, for a strategy that reads its holdings. Null is an account with only the starting cash.
     holdings: BlobRef | None = None
+    # The account that `trade` is for. Null is a fresh simulated one.
+    account_id: str | None = None
+    # The scheduled session that asked for the run.
+    session_id: str | None = None
+    # The stored version of a strategy that `graph` was made from.
+    version_id: str | None = None
 
 
 @event("run.started")
@@ -149,6 +155,7 @@ class DecisionProposed(Event, frozen=True, kw_only=True):
     as_of: Instant
     decision: Decision
     trade: bool
+    account_id: str | None = None
 
 
 @event("run.finished")

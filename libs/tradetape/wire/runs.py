@@ -57,6 +57,8 @@ class RunCommand(ModelCommand, frozen=True, kw_only=True):
     agree: int | None = None
     # For a strategy that reads its holdings. Default: only the starting cash.
     holdings: Portfolio | None = None
+    # With `trade`: the account to trade on. Default: a fresh simulated one.
+    account: Word | None = None
 
 
 class ForkCommand(ModelCommand, frozen=True, kw_only=True):

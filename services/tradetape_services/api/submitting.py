@@ -103,6 +103,7 @@ async def _requests(
                 release=tradetape.__version__,
                 repeats=Repeats(run_ids=run_ids, quorum=quorum) if command.repeat > 1 else None,
                 holdings=holdings.ref if holdings else None,
+                account_id=command.account,
             )
             blobs = () if drafts else (graph, given, *filter(None, [holdings]))
             drafts.append(on_run(run_id, request, blobs=blobs))

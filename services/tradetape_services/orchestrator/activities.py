@@ -91,7 +91,12 @@ class Activities:
             decisions = by_symbol(decided, request.instruments)
             proposed = [
                 DecisionProposed(
-                    run_id=run_id, instrument=each, as_of=as_of, decision=decisions[each.symbol], trade=request.trade
+                    run_id=run_id,
+                    instrument=each,
+                    as_of=as_of,
+                    decision=decisions[each.symbol],
+                    trade=request.trade,
+                    account_id=request.account_id,
                 )
                 for each in request.instruments
             ]

@@ -1,4 +1,4 @@
-"""Which language a page is in, and its words. English is the source; each other language is a file in locales/."""
+"""Which language a page is in, and its words. English is the source; each has a folder in locales/."""
 
 import tomllib
 from dataclasses import dataclass
@@ -30,7 +30,10 @@ class Words:
 
 @cache
 def words(language: str) -> Words:
-    catalogue = tomllib.loads((Path(__file__).with_name("locales") / f"{language}.toml").read_text("utf-8"))
+    catalogue: dict[str, dict[str, str]] = {}
+    for path in sorted((Path(__file__).with_name("locales") / language).glob("*.toml")):
+        for kind, entries in tomllib.loads(path.read_text("utf-8")).items():
+            catalogue.setdefault(kind, {}).update(entries)
     return Words(catalogue.pop("text", {}), catalogue)
 
 
