@@ -1,6 +1,5 @@
 """Parameters and steps that several routes share."""
 
-import secrets
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -8,13 +7,14 @@ from litestar.di import NamedDependency
 from litestar.params import HeaderParameter, PathParameter, QueryParameter, SkipValidation
 
 from tradetape.errors import NotFound
-from tradetape.events import Recorded, derive_id
+from tradetape.events import Recorded
 from tradetape.events.runs import RunRequested
 from tradetape.market.markets import resolve
 from tradetape.runtime import Service
 from tradetape.store import Store
 from tradetape.store.consumer import catch_up
 from tradetape.store.tables import PROJECTOR, Table, V
+from tradetape.submitting.planning import new_id as new_id
 
 MAX_POSITION = 2**62
 PROJECTOR_WAIT_S = 5.0
@@ -27,11 +27,6 @@ Before = Annotated[
 ]
 Limit = Annotated[int, QueryParameter(ge=1, le=1000)]
 Symbol = Annotated[str | None, QueryParameter()]
-
-
-def new_id(idempotency_key: str | None, *parts: object) -> str:
-    """With a key, a repeated command gets the same id, and so cannot take effect twice."""
-    return derive_id(idempotency_key, *parts).hex[:16] if idempotency_key else secrets.token_hex(8)
 
 
 async def run_events(store: Store, run_id: str) -> list[Recorded]:

@@ -12,6 +12,7 @@ from tradetape.events.preferences import DefaultModelsSet
 from tradetape.events.runs import Agent
 from tradetape.runtime import Service
 from tradetape.store import Store, budgets, ledger, preferences
+from tradetape.submitting import planning
 from tradetape.wire.models import (
     BudgetCommand,
     BudgetView,
@@ -22,7 +23,6 @@ from tradetape.wire.models import (
     UsageRow,
 )
 from tradetape.wire.runs import ModelCommand
-from tradetape_services.api import planning
 from tradetape_services.api.common import Services
 
 PROBE_WAIT_S = 20.0

@@ -8,9 +8,9 @@ from tradetape.events import Draft
 from tradetape.events.runs import on_run
 from tradetape.runtime import Service
 from tradetape.store import runs
+from tradetape.submitting import planning
 from tradetape.views.runs import RunView
 from tradetape.wire.runs import ModelCommand
-from tradetape_services.api import planning
 from tradetape_services.api.common import Id, IdempotencyKey, Services, new_id, run_events
 
 _SEEDS = 2**30

@@ -15,8 +15,8 @@ from tradetape.events.runs import DecisionProposed
 from tradetape.market.calendars import calendar_of
 from tradetape.market.markets import built_in, resolve
 from tradetape.store import market
+from tradetape.submitting import availability
 from tradetape_services import risk
-from tradetape_services.api import availability
 
 MOUTAI, CHINA = resolve("600519.SS"), built_in()["CN"]
 

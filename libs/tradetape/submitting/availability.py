@@ -10,7 +10,7 @@ from tradetape.market.calendars import calendar_of
 from tradetape.market.markets import market_of
 from tradetape.store import Store, fetching, market
 from tradetape.store.consumer import catch_up
-from tradetape_services.api.common import new_id
+from tradetape.submitting.planning import new_id
 
 INGEST_WAIT_S = 10.0
 # A first fetch loads a vendor's client and makes several requests, perhaps behind others in its rate limit.
