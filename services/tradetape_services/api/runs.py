@@ -14,11 +14,11 @@ from tradetape.store.tables import RUNS
 from tradetape.strategies.comparing import Comparison, compare
 from tradetape.strategies.recording import Recording
 from tradetape.strategies.replay import Replay, replay
+from tradetape.submitting import submit
 from tradetape.views.runs import RunView, Status, fold
 from tradetape.wire.runs import ForkCommand, Report, ResumeCommand, RunCommand, Submitted
 from tradetape_services.api import steering
 from tradetape_services.api.common import Before, Id, IdempotencyKey, Limit, Services, Symbol, page, run_events
-from tradetape_services.api.submitting import submit
 
 
 @post("/runs", status_code=202)
