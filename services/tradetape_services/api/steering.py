@@ -15,8 +15,8 @@ from tradetape.store import Store, runs
 from tradetape.store.runs import Run
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.variants import Variant
+from tradetape.submitting import planning
 from tradetape.wire.runs import ForkCommand, ResumeCommand, RunCommand
-from tradetape_services.api import planning
 from tradetape_services.api.common import new_id, run_events
 
 

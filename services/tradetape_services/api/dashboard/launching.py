@@ -7,7 +7,7 @@ from typing import Any
 
 from litestar import get, post
 
-from tradetape import settings
+from tradetape import settings, submitting
 from tradetape.errors import Problem
 from tradetape.runtime import Service
 from tradetape.strategies import loading, variants
@@ -15,7 +15,7 @@ from tradetape.strategies.graph import MAX_ROUNDS
 from tradetape.web import AnyRequest
 from tradetape.wire.grids import Estimate
 from tradetape.wire.runs import MAX_REPEATS, RunCommand
-from tradetape_services.api import models, submitting
+from tradetape_services.api import models
 from tradetape_services.api.common import Services
 from tradetape_services.api.dashboard.rendering import Form, Page, attempt, checked, go_to, render
 
