@@ -26,9 +26,10 @@ from tradetape.runtime import Service
 from tradetape.store import budgets
 from tradetape.strategies.graph import PROBE, Strategy
 from tradetape.strategies.variants import Variant
+from tradetape.submitting import planning
 from tradetape.wire.grids import MAX_ARMS, MAX_CELLS, MAX_GRID_SYMBOLS, NO_VARIANT, GridCommand
 from tradetape.wire.runs import MAX_SYMBOLS, RunCommand
-from tradetape_services.api import covering, planning
+from tradetape_services.api import covering
 from tradetape_services.api.covering import Covered
 
 BEFORE_THE_OPEN = timedelta(minutes=1)

@@ -7,6 +7,7 @@ from typing import Annotated
 from litestar import get, post
 from litestar.params import QueryParameter
 
+from tradetape import submitting
 from tradetape.errors import NotFound
 from tradetape.evaluation.stockbench import Board
 from tradetape.events.grids import GridFinished
@@ -17,7 +18,7 @@ from tradetape.views.runs import Status
 from tradetape.wire.grids import MAX_ARMS, MAX_FILE_BYTES, Estimate, GridCommand, GridResumeCommand, Preview
 from tradetape.wire.runs import RunCommand
 from tradetape.wire.verdicts import GridComparison
-from tradetape_services.api import grid_steering, gridding, pairing, previewing, submitting
+from tradetape_services.api import grid_steering, gridding, pairing, previewing
 from tradetape_services.api.common import MAX_POSITION, Before, Id, IdempotencyKey, Limit, Services
 
 # Two files in base64, and the rest of a command.
