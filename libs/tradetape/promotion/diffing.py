@@ -1,0 +1,37 @@
+"""What differs between two values, field by field, with defaults filled in so that none passes for a removal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """`before` is null for what was added, and `after` for what was removed."""
+
+    path: str
+    before: Any
+    after: Any
+
+
+def diff(before: object, after: object) -> tuple[Change, ...]:
+    return tuple(_changes(before, after, ()))
+
+
+def _changes(before: object, after: object, path: tuple[str, ...]) -> Iterator[Change]:
+    old, new = _fields(before), _fields(after)
+    if old is not None and new is not None and type(before) is type(after):
+        for key in old | new:
+            yield from _changes(old.get(key), new.get(key), (*path, key))
+    elif before != after:
+        yield Change(path=".".join(path), before=msgspec.to_builtins(before), after=msgspec.to_builtins(after))
+
+
+def _fields(value: object) -> dict[str, Any] | None:
+    if isinstance(value, Struct):
+        return {each.encode_name: getattr(value, each.name) for each in msgspec.structs.fields(value)}
+    # Such as lessons, which are told apart by their ids and not by their places.
+    if isinstance(value, tuple) and all(hasattr(each, "id") for each in value):
+        return {each.id: each for each in value}
+    return value if isinstance(value, dict) else None

@@ -1,0 +1,40 @@
+"""A lesson, folded from its stream."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tradetape.events import Event
+from tradetape.events.lessons import LessonApproved, LessonJudged, LessonProposed, LessonRevoked, LessonTestRequested
+
+LessonState = Literal["proposed", "testing", "tested", "approved", "expired", "revoked"]
+
+
+class LessonView(Struct, frozen=True, kw_only=True):
+    state: LessonState
+    lesson: LessonProposed
+    # The latest test, and its result once its grid has finished.
+    test: LessonTestRequested | None = None
+    result: LessonJudged | None = None
+    approval: LessonApproved | None = None
+    revocation: LessonRevoked | None = None
+
+
+def fold(proposed: LessonProposed, later: Iterable[Event], now: datetime) -> LessonView:
+    view = LessonView(state="proposed", lesson=proposed)
+    for fact in later:
+        match fact:
+            case LessonTestRequested():
+                view = replace(view, state="testing", test=fact, result=None)
+            case LessonJudged() if view.test and view.test.grid_id == fact.grid_id and not view.approval:
+                view = replace(view, state="tested", result=fact)
+            case LessonApproved():
+                view = replace(view, state="approved", approval=fact)
+            case LessonRevoked():
+                view = replace(view, revocation=fact)
+    return replace(
+        view, state="revoked" if view.revocation else "expired" if now >= proposed.expires_at else view.state
+    )

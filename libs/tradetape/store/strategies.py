@@ -1,0 +1,121 @@
+"""Stored strategies and activations, as the services read them. They are few, so they have no table."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import asdict, replace
+
+from tradetape.errors import Conflict
+from tradetape.events import Draft, derive_id
+from tradetape.events.runs import ModelChoice, RunFlagged, on_run
+from tradetape.events.strategies import (
+    APPROVAL_STREAM,
+    ApprovalRuleSet,
+    CopilotAsked,
+    ShadowStarted,
+    StrategyActivated,
+    VersionSaved,
+    activation_stream,
+    strategy_stream,
+)
+from tradetape.promotion.history import History, Lineup, parse_reference
+from tradetape.promotion.pins import account_drift
+from tradetape.store import accounts
+from tradetape.store.log import Log
+from tradetape.strategies import loading
+from tradetape.wire.models import RoleOptions
+from tradetape.wire.runs import RunCommand
+
+UNPROVEN = "unproven"
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A command with the text of the stored version that it names. Any other command is as it was given."""
+
+    command: RunCommand
+    version_id: str | None = None
+    # Why the version is unproven, if it is.
+    doubt: str | None = None
+
+    def flags(self, run_id: str) -> list[Draft]:
+        """To follow the request of each of its runs."""
+        return [on_run(run_id, RunFlagged(code=UNPROVEN, message=self.doubt), UNPROVEN)] if self.doubt else []
+
+
+async def history(log: Log, name: str) -> History:
+    return History.of(name, await log.stream(strategy_stream(name)))
+
+
+async def version(log: Log, reference: str) -> tuple[History, VersionSaved]:
+    name, number = parse_reference(reference)
+    return (found := await history(log, name)), found.version(number)
+
+
+async def names(log: Log) -> list[str]:
+    """Those that have a version or a conversation, the last to be worked on first."""
+    query = "select stream from events where type = any($1) group by stream order by max(position) desc"
+    rows = await log.sql.fetch(query, [VersionSaved.TYPE, CopilotAsked.TYPE])
+    return [row[0].removeprefix(strategy_stream("")) for row in rows]
+
+
+async def lineup(log: Log, account_id: str) -> Lineup:
+    return Lineup.of(each.decode() for each in await log.stream(activation_stream(account_id)))
+
+
+async def lineups(log: Log) -> dict[str, Lineup]:
+    """By account, for each that has had an active or a shadow strategy."""
+    query = "select distinct stream from events where type = any($1) order by 1"
+    rows = await log.sql.fetch(query, [StrategyActivated.TYPE, ShadowStarted.TYPE])
+    return {(name := row[0].removeprefix(activation_stream(""))): await lineup(log, name) for row in rows}
+
+
+async def active(log: Log, account_id: str) -> StrategyActivated | None:
+    return (await lineup(log, account_id)).active
+
+
+async def needs_second_person(log: Log) -> bool:
+    rules = await log.stream(APPROVAL_STREAM)
+    return bool(rules) and rules[-1].decode_as(ApprovalRuleSet).second_person
+
+
+async def for_account(log: Log, account_id: str, command: RunCommand) -> RunCommand:
+    """The command's question, put to the account's active version exactly as that was tested."""
+    if (now := await active(log, account_id)) is None:
+        message = f"No strategy is active on {account_id}; `tradetape strategies activate` chooses one."
+        raise Conflict("no_active_strategy", message)
+    return as_tested(replace(command, account=account_id), now.version_id, now.models)
+
+
+def as_tested(command: RunCommand, version_id: str, models: Mapping[str, ModelChoice]) -> RunCommand:
+    roles = {agent: RoleOptions(**asdict(choice)) for agent, choice in models.items()}
+    plain = replace(command, analysts=None, rounds=None, variants=(), language=None, model=None, deep_model=None)
+    return replace(plain, strategy=version_id, strategy_toml=None, roles=roles)
+
+
+async def resolve(log: Log, command: RunCommand) -> Resolved:
+    """On a named account, a stored version trades only while it is active there, and only as it was tested."""
+    if command.strategy_toml is not None or command.strategy.strip().lower() in loading.presets():
+        return Resolved(command)
+    stored, saved = await version(log, command.strategy)
+    approval, doubt = stored.approval_of(saved.number), None
+    if command.account:
+        now = await active(log, command.account)
+        if now is None or now.version_id != saved.version_id:
+            remedy = "test, approve and activate it, or leave out the account"
+            raise Conflict("not_active", f"{saved.version_id} is not active on {command.account}; {remedy}.")
+        command, approval = as_tested(command, now.version_id, now.models), stored.approvals[now.grid_id, saved.number]
+        if account := (await accounts.load(log, now.account_id))[0]:
+            terms = stored.evidence[now.grid_id].request.terms
+            if drifts := account_drift(terms, now.account_id, account.policy, account.limits):
+                doubt = f"{saved.version_id} is unproven on these terms: {drifts[0].message}."
+    if approval and approval.waived:
+        failed = f"it failed {', '.join(approval.waived)}, and {approval.approver} approved it all the same"
+        doubt = f"{saved.version_id} is unproven: {failed}."
+    source = await log.load(saved.source, str)
+    return Resolved(replace(command, strategy=saved.version_id, strategy_toml=source), saved.version_id, doubt)
+
+
+async def unproven_runs(log: Log, run_ids: Collection[str]) -> set[str]:
+    flags = [derive_id(run_id, RunFlagged.TYPE, UNPROVEN) for run_id in run_ids]
+    return {row[0] for row in await log.sql.fetch("select correlation_id from events where event_id = any($1)", flags)}
