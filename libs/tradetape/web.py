@@ -62,7 +62,14 @@ async def serve(service: Service, app: Litestar, default_port: int) -> None:
     address = settings.setting(f"TRADETAPE_{service.name.upper()}_LISTEN") or f"127.0.0.1:{default_port}"
     host, _, port = address.rpartition(":")
     config = uvicorn.Config(
-        app, host=host, port=int(port), log_config=None, access_log=False, lifespan="off", timeout_keep_alive=75
+        app,
+        host=host,
+        port=int(port),
+        log_config=None,
+        access_log=False,
+        http="httptools",
+        lifespan="off",
+        timeout_keep_alive=75,
     )
     server = _Server(config)
     async with asyncio.TaskGroup() as tasks:

@@ -26,7 +26,11 @@ BUS_ERRORS = (nats.errors.Error, OSError)
 RECONNECT: dict[str, Any] = {"max_reconnect_attempts": -1, "reconnect_time_wait": 1, "connect_timeout": 3}
 
 _MIB = 1024 * 1024
+# A server carries messages of 1 MiB by default, and an event is far smaller than the rest of that.
+MAX_BATCH_BYTES = _MIB // 2
 EVENTS = StreamConfig(name="TRADETAPE_EVENTS", subjects=["tradetape.events.>"], max_age=24 * 3600, max_bytes=256 * _MIB)
+# The same events, in runs of consecutive positions. A service that misses one reads it from Postgres.
+BATCHES = StreamConfig(name="TRADETAPE_BATCHES", subjects=["tradetape.batches"], max_age=600, max_bytes=64 * _MIB)
 LIVE = StreamConfig(
     name="TRADETAPE_LIVE", subjects=["tradetape.live.>"], max_age=600, max_bytes=32 * _MIB, storage=StorageType.MEMORY
 )
@@ -52,7 +56,7 @@ class Bus:
 
     async def ensure_streams(self) -> None:
         """Create what is missing. A stream that exists keeps whatever its operator has tuned."""
-        for config in (EVENTS, LIVE):
+        for config in (EVENTS, BATCHES, LIVE):
             try:
                 await self._jetstream.stream_info(str(config.name))
             except NotFoundError:
@@ -60,7 +64,7 @@ class Bus:
 
     async def has_consumer(self, name: str) -> bool:
         try:
-            await self._jetstream.consumer_info(str(EVENTS.name), name)
+            await self._jetstream.consumer_info(str(BATCHES.name), name)
         except NotFoundError:
             return False
         return True
@@ -77,6 +81,14 @@ class Bus:
         ]
         async with asyncio.timeout(5):
             await asyncio.gather(*acks)
+
+    async def publish_batch(self, events: Sequence[Recorded]) -> None:
+        payload = msgspec.json.encode(events)
+        if len(payload) <= MAX_BATCH_BYTES:
+            await self._jetstream.publish("tradetape.batches", payload)
+        else:
+            await self.publish_batch(events[: len(events) // 2])
+            await self.publish_batch(events[len(events) // 2 :])
 
     async def publish_live(self, run_id: str, text: LiveText) -> None:
         # Live text is a courtesy. Losing it must never fail a run.

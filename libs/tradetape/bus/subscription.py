@@ -1,33 +1,33 @@
-"""A service's durable subscription to the event stream, which mends itself when the stream is lost."""
+"""A service's durable subscription to the batches of events, which mends itself when the stream is lost."""
 
 import asyncio
 import time
 from contextlib import suppress
-from typing import Annotated
+from typing import Any
 
 import msgspec
 import structlog
-from faststream import AckPolicy, Context
+from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker, PullSub
 from faststream.nats.message import NatsMessage
 from nats.js.api import ConsumerConfig
 
-from tradetape.bus.connection import BUS_ERRORS, EVENTS, RECONNECT, Bus, report
+from tradetape.bus.connection import BATCHES, BUS_ERRORS, RECONNECT, Bus, report
 from tradetape.events import Recorded
 
 # JetStream sends no more than this without an acknowledgement, which bounds the queue below.
-MAX_UNACKNOWLEDGED = 1000
+MAX_UNACKNOWLEDGED = 100
 CHECK_EVERY_S = 3.0
 
 log = structlog.get_logger()
-_RECORDED = msgspec.json.Decoder(Recorded)
+_BATCH = msgspec.json.Decoder(list[Recorded])
 
 
 class Subscription:
     """Takes every event, wanted or not, so that a jump in positions always means a loss.
 
-    Messages are gathered into batches here. faststream's own batch mode holds a partial batch until its
-    timeout ends, which would add that timeout to every hop.
+    faststream's own batch mode is not used. It holds a partial batch until its timeout ends, which would add that
+    timeout to every hop.
     """
 
     def __init__(self, bus: Bus, name: str) -> None:
@@ -35,7 +35,7 @@ class Subscription:
         self._name = name
         self._broker: NatsBroker | None = None
         self._arrived: asyncio.Queue[NatsMessage] = asyncio.Queue()
-        self._taken: list[tuple[NatsMessage, Recorded]] = []
+        self._taken: list[tuple[NatsMessage, list[Recorded]]] = []
         self._checked_at = -CHECK_EVERY_S
 
     async def take(self, timeout_s: float) -> list[Recorded]:
@@ -46,10 +46,10 @@ class Subscription:
                 self._keep(await self._arrived.get())
         while not self._arrived.empty():
             self._keep(self._arrived.get_nowait())
-        return [recorded for _, recorded in self._taken]
+        return [recorded for _, batch in self._taken for recorded in batch]
 
     def _keep(self, message: NatsMessage) -> None:
-        self._taken.append((message, _RECORDED.decode(message.body)))
+        self._taken.append((message, _BATCH.decode(message.body)))
 
     async def acknowledge(self) -> None:
         # A lost acknowledgement only brings a duplicate, which the checkpoint absorbs.
@@ -81,19 +81,31 @@ class Subscription:
 
     async def _subscribe(self) -> None:
         self._broker = broker = NatsBroker(
-            self._bus.url.split(","), logger=None, error_cb=report, graceful_timeout=1, **RECONNECT
+            self._bus.url.split(","),
+            logger=None,
+            error_cb=report,
+            graceful_timeout=1,
+            # Its injection of arguments would take every message through a thread.
+            apply_types=False,
+            **RECONNECT,
         )
 
         @broker.subscriber(
-            "tradetape.events.>",
-            stream=JStream(str(EVENTS.name), declare=False),
+            "tradetape.batches",
+            stream=JStream(str(BATCHES.name), declare=False),
             durable=self._name,
-            pull_sub=PullSub(batch_size=100, timeout=CHECK_EVERY_S),
+            pull_sub=PullSub(batch_size=MAX_UNACKNOWLEDGED, timeout=CHECK_EVERY_S),
             config=ConsumerConfig(ack_wait=30, max_ack_pending=MAX_UNACKNOWLEDGED),
             ack_policy=AckPolicy.MANUAL,
+            decoder=_whole,
             no_reply=True,
         )
-        async def arrive(message: Annotated[NatsMessage, Context()]) -> None:
+        async def arrive(message: NatsMessage) -> None:
             self._arrived.put_nowait(message)
 
         await broker.start()
+
+
+async def _whole(message: Any) -> Any:
+    """The handler needs the message itself, to acknowledge it later."""
+    return message

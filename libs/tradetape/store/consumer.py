@@ -69,10 +69,22 @@ async def advance(store: Store, consumer: Consumer, delivered: Sequence[Recorded
     target = max(by_position) if by_position else await store.head()
     if not by_position and await checkpoint(store, consumer.name) >= target:
         return
+    if await _pass_over(store, consumer, by_position):
+        return
     reached = 0
     while reached < target:
         async with store.transaction() as log:
             reached = await _step(log, consumer, by_position, target)
+
+
+async def _pass_over(store: Store, consumer: Consumer, delivered: dict[int, Recorded]) -> bool:
+    """Move past an unbroken run of events that do not concern the consumer, in one statement."""
+    names = {cls.TYPE for cls in consumer.handles}
+    if not delivered or any(each.type in names for each in delivered.values()):
+        return False
+    first, last = min(delivered), max(delivered)
+    query = "update checkpoints set position = $3 where consumer = $1 and position between $2 and $3 returning true"
+    return last - first < len(delivered) and bool(await store.sql.fetchval(query, consumer.name, first - 1, last))
 
 
 async def _step(log: Log, consumer: Consumer, delivered: dict[int, Recorded], target: int) -> int:

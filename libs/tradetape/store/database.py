@@ -133,10 +133,10 @@ class Watch:
     def __init__(self, changed: asyncio.Event) -> None:
         self._changed = changed
 
-    async def changed(self) -> None:
+    async def changed(self, timeout_s: float | None = None) -> None:
         """Return when something may have been appended since the last call."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(POLL_S):
+            async with asyncio.timeout(POLL_S if timeout_s is None else timeout_s):
                 await self._changed.wait()
         self._changed.clear()
 

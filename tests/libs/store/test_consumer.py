@@ -55,6 +55,13 @@ async def test_each_event_takes_effect_once_and_in_order_whatever_the_bus_and_tw
     assert (await lags(store))["copier"] == 0
 
 
+async def test_events_of_no_concern_are_passed_over_only_where_none_can_be_missing_between(store, events):
+    unwanted = events[1::2]
+    for delivered, done in ((unwanted[:2], 2), (unwanted[3:4], 4)):
+        await advance(store, copier(1), delivered)
+        assert await effects(store) == list(range(done))
+
+
 async def test_an_event_that_cannot_be_handled_stops_its_consumer_visibly(store, events):
     with pytest.raises(InterruptedError):
         await advance(store, copier(1, fails=lambda: True), events)

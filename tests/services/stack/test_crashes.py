@@ -14,7 +14,7 @@ import pytest
 from tests.fakes.models import sensible
 from tests.support.runs import run, start, tape
 from tests.support.stack import Stack, eventually
-from tradetape.bus.connection import EVENTS
+from tradetape.bus.connection import BATCHES, EVENTS
 from tradetape.events.accounts import OrderApproved, OrderFilled
 from tradetape.events.calls import CallFailed
 
@@ -117,7 +117,7 @@ def test_deleting_the_stream_loses_nothing_and_outside_subscribers_get_it_back(s
             return await work(client.jetstream())
 
     finish = midway()
-    asyncio.run(with_jetstream(lambda js: js.delete_stream(EVENTS.name)))
+    asyncio.run(with_jetstream(lambda js: asyncio.gather(*(js.delete_stream(s.name) for s in (EVENTS, BATCHES)))))
     finish()
     assert not repeated(models)
     eventually(lambda: all(not each.lag for each in api.status().services))
