@@ -1,0 +1,67 @@
+"""Scheduled sessions, the orders that wait for a person, and webhooks."""
+
+import time
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from tradetape.client.transport import Transport
+from tradetape.views.sessions import ApprovalStatus, ApprovalView, FiringView, SessionView
+from tradetape.wire.sessions import FireCommand, RejectCommand, SessionCommand, WebhookView
+
+POLL_S = 0.25
+
+
+class SessionMethods(Transport):
+    """A session is given by its name or its id."""
+
+    def create_session(self, command: SessionCommand, idempotency_key: str | None = None) -> SessionView:
+        return self._command("/sessions", command, SessionView, idempotency_key)
+
+    def sessions(self) -> list[SessionView]:
+        return self._call("GET", "/sessions", list[SessionView])
+
+    def session(self, session: str) -> SessionView:
+        return self._call("GET", _path("sessions", session), SessionView)
+
+    def pause_session(self, session: str) -> SessionView:
+        return self._call("POST", f"{_path('sessions', session)}/pause", SessionView)
+
+    def resume_session(self, session: str) -> SessionView:
+        return self._call("POST", f"{_path('sessions', session)}/resume", SessionView)
+
+    def delete_session(self, session: str) -> SessionView:
+        return self._call("DELETE", _path("sessions", session), SessionView)
+
+    def fire_session(self, session: str, date: str | None = None, idempotency_key: str | None = None) -> FiringView:
+        return self._command(f"{_path('sessions', session)}/fire", FireCommand(date=date), FiringView, idempotency_key)
+
+    def firings(self, session: str) -> Iterator[FiringView]:
+        """Newest first, with the slots that were skipped or missed."""
+        return self._pages(f"{_path('sessions', session)}/firings", list[FiringView])
+
+    def await_firing(self, firing_id: str) -> FiringView:
+        """Once every symbol has an outcome. An order that is held for a person has one."""
+        while (view := self._call("GET", _path("firings", firing_id), FiringView)).status == "running":
+            time.sleep(POLL_S)
+        return view
+
+    def approvals(self, *, status: ApprovalStatus | None = None) -> Iterator[ApprovalView]:
+        """Newest first."""
+        return self._pages("/approvals", list[ApprovalView], status=status)
+
+    def approve_order(self, approval_id: str) -> ApprovalView:
+        return self._call("POST", f"{_path('approvals', approval_id)}/approve", ApprovalView)
+
+    def reject_order(self, approval_id: str, reason: str | None = None) -> ApprovalView:
+        return self._command(f"{_path('approvals', approval_id)}/reject", RejectCommand(reason=reason), ApprovalView)
+
+    def webhooks(self) -> list[WebhookView]:
+        return self._call("GET", "/webhooks", list[WebhookView])
+
+    def try_webhooks(self) -> list[WebhookView]:
+        return self._call("POST", "/webhooks/test", list[WebhookView])
+
+
+def _path(collection: str, name: str) -> str:
+    # A blank or a dot would name the collection itself.
+    return f"/{collection}/{quote(name.strip(), safe='').replace('.', '%2E') or '-'}"

@@ -1,0 +1,201 @@
+"""Scheduled sessions. A session's stream has its life and its slots; each firing has a stream for what came of it."""
+
+from datetime import time
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from tradetape.events.envelope import BlobRef, Draft, Event, Instant, derive_id, event
+from tradetape.events.instrument import Instrument
+from tradetape.events.runs import DecisionProposed
+from tradetape.events.values import Failure, Rating
+
+# "catch_up" is the orchestrator's own timer, for a slot that Temporal let pass.
+Trigger = Literal["schedule", "catch_up", "person"]
+SkipReason = Literal["missed", "holiday", "closed_early", "failed"]
+# "advised" is a decision of a session with no account, and "no_order" one that would change nothing.
+Outcome = Literal["sent", "held", "advised", "no_order", "no_agreement", "expired", "failed"]
+
+
+def session_stream(session_id: str) -> str:
+    return f"session-{session_id}"
+
+
+def firing_stream(firing_id: str) -> str:
+    return f"firing-{firing_id}"
+
+
+class Timing(Struct, frozen=True, kw_only=True):
+    """Either times of day in the market's zone, or an interval that counts from each open."""
+
+    at: tuple[time, ...] = ()
+    every_s: int | None = None
+    # A slot that is older than this is missed.
+    late_s: int
+
+
+class Screening(Struct, frozen=True, kw_only=True):
+    by: str
+    top: int
+
+
+class Ranked(Struct, frozen=True, kw_only=True):
+    """`score` is null for a symbol that the screen could not measure."""
+
+    symbol: str
+    score: float | None
+    picked: bool
+
+
+@event("session.created")
+class SessionCreated(Event, frozen=True, kw_only=True):
+    session_id: str
+    name: str
+    watchlist: tuple[Instrument, ...]
+    timing: Timing
+    # A `RunCommand`, which each firing gives again for its own symbols and holdings.
+    command: BlobRef
+    # Null follows whichever version is active on the account.
+    strategy: str | None
+    account_id: str | None
+    screen: Screening | None
+    repeat: int
+    quorum: int
+    # For each day.
+    budget_usd: Decimal | None
+    needs_approval: bool
+    # Null waits for as long as the firing's decisions are good.
+    approve_within_s: int | None
+    request_hash: str
+    by: str
+    at: Instant
+
+
+@event("session.paused")
+class SessionPaused(Event, frozen=True, kw_only=True):
+    session_id: str
+    by: str
+
+
+@event("session.resumed")
+class SessionResumed(Event, frozen=True, kw_only=True):
+    """The slots before `at` were not wanted, so they are not missed."""
+
+    session_id: str
+    by: str
+    at: Instant
+
+
+@event("session.deleted")
+class SessionDeleted(Event, frozen=True, kw_only=True):
+    session_id: str
+    by: str
+
+
+@event("session.fired")
+class SessionFired(Event, frozen=True, kw_only=True):
+    """Appended together with its runs. None of their decisions is traded after `expires_at`."""
+
+    session_id: str
+    firing_id: str
+    # When a person fires a session, that moment.
+    slot: Instant
+    trigger: Trigger
+    by: str | None
+    expires_at: Instant
+    version_id: str | None
+    screened: tuple[Ranked, ...]
+
+
+@event("session.skipped")
+class SessionSkipped(Event, frozen=True, kw_only=True):
+    """So many slots in a row, from `first` to `slot`, made no run."""
+
+    session_id: str
+    first: Instant
+    slot: Instant
+    slots: int
+    reason: SkipReason
+    failure: Failure | None = None
+
+
+@event("session.asked")
+class SessionAsked(Event, frozen=True, kw_only=True):
+    """The runs of one firing on one symbol."""
+
+    session_id: str
+    firing_id: str
+    symbol: str
+    held: bool
+    run_ids: tuple[str, ...]
+    expires_at: Instant
+
+
+@event("session.decided")
+class SessionDecided(Event, frozen=True, kw_only=True):
+    """What a firing made of one symbol. A paused run that finishes later may follow a failure with a second one."""
+
+    session_id: str
+    firing_id: str
+    symbol: str
+    outcome: Outcome
+    message: str
+    # The run that speaks for those that agree.
+    run_id: str | None = None
+    rating: Rating | None = None
+    agreeing: int = 0
+    runs: int = 0
+
+
+@event("approval.requested")
+class ApprovalRequested(Event, frozen=True, kw_only=True):
+    """A decision waits for a person. `preview` is what the risk gate would have made of it then."""
+
+    approval_id: str
+    session_id: str
+    firing_id: str
+    account_id: str
+    proposed: DecisionProposed
+    preview: str
+    expires_at: Instant
+
+
+class _Answer(Event, frozen=True, kw_only=True):
+    approval_id: str
+    symbol: str
+
+
+@event("approval.granted")
+class ApprovalGranted(_Answer, frozen=True, kw_only=True):
+    """Appended together with the decision's way to the risk gate, which still has the last word."""
+
+    by: str
+
+
+@event("approval.rejected")
+class ApprovalRejected(_Answer, frozen=True, kw_only=True):
+    by: str
+    reason: str | None
+
+
+@event("approval.expired")
+class ApprovalExpired(_Answer, frozen=True, kw_only=True):
+    pass
+
+
+Answer = ApprovalGranted | ApprovalRejected | ApprovalExpired
+ANSWERS = (ApprovalGranted, ApprovalRejected, ApprovalExpired)
+
+
+def on_session(session_id: str, fact: Event, *identity: object) -> Draft:
+    return Draft(session_stream(session_id), fact, derive_id(session_id, *identity), correlation_id=session_id)
+
+
+def on_firing(firing_id: str, fact: Event, *identity: object, run_id: str | None = None) -> Draft:
+    return Draft(firing_stream(firing_id), fact, derive_id(*identity), correlation_id=run_id or firing_id)
+
+
+def answering(request: ApprovalRequested, answer: Answer) -> Draft:
+    """All answers share one id, so of an approval, a rejection and the expiry, only the first is recorded."""
+    return on_firing(request.firing_id, answer, request.approval_id, "answer", run_id=request.proposed.run_id)

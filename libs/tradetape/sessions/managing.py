@@ -1,0 +1,223 @@
+"""Creating, pausing, resuming, deleting and reading sessions. All that can be wrong with one is found at creation."""
+
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from msgspec.structs import replace
+
+from tradetape import submitting
+from tradetape.backtests import history
+from tradetape.errors import BadInput, Conflict, TooLarge
+from tradetape.events import Blob, Draft, Event, derive_id
+from tradetape.events.calls import BudgetSet
+from tradetape.events.envelope import fingerprint
+from tradetape.events.instrument import Instrument
+from tradetape.events.sessions import (
+    Screening,
+    SessionCreated,
+    SessionDeleted,
+    SessionPaused,
+    SessionResumed,
+    Timing,
+    on_session,
+)
+from tradetape.market.calendars import calendar_of
+from tradetape.market.markets import Market, market_of, resolve
+from tradetape.runtime import Service
+from tradetape.sessions import approving, picking
+from tradetape.sessions.spelling import parse_span_s, parse_time
+from tradetape.sessions.timing import Timetable, default_time
+from tradetape.store import DuplicateEvent, Log, Store, accounts, budgets, market, runs, sessions, strategies
+from tradetape.store.sessions import Session
+from tradetape.submitting import planning, requesting
+from tradetape.views.sessions import SessionView, Status
+from tradetape.wire.runs import RunCommand
+from tradetape.wire.sessions import SessionCommand
+
+MAX_SESSIONS = 100
+MINUTE_S, DAY_S = 60, 86_400
+MAX_LATE_S = 6 * 3600
+MAX_APPROVAL_S = 7 * DAY_S
+
+
+def timetable_of(created: SessionCreated) -> Timetable:
+    home = market_of(created.watchlist[0])
+    return Timetable(created.timing, home, calendar_of(home))
+
+
+async def create(service: Service, command: SessionCommand, key: str | None, by: str) -> Session:
+    store, known = service.store, await sessions.every(service.store)
+    request_hash = fingerprint((key or uuid4().hex, command))
+    if repeated := next((each for each in known if each.created.request_hash == request_hash), None):
+        return repeated
+    name = command.name or f"session-{len(known) + 1}"
+    namesakes = [each for each in known if each.created.name.casefold() == name.casefold()]
+    taken = Conflict("session_exists", f"There is already a session {name!r}; delete it, or choose another name.")
+    if any(each.status != "deleted" for each in namesakes):
+        raise taken
+    if sum(each.status != "deleted" for each in known) >= MAX_SESSIONS:
+        raise TooLarge("too_many_sessions", f"There are {MAX_SESSIONS} sessions, which is the limit; delete one.")
+    # Derived from the name, so that two who create it at once cannot both succeed.
+    session_id = derive_id("session", name.casefold(), len(namesakes)).hex[:16]
+    try:
+        await store.append(*await _creation(service, command, session_id, name, request_hash, by))
+    except DuplicateEvent:
+        if (await sessions.load(store, session_id)).created.request_hash != request_hash:
+            raise taken from None
+    await store.notify(budgets.CHANNEL)
+    return await sessions.load(store, session_id)
+
+
+async def pause(store: Store, session: Session, by: str) -> None:
+    """No more slots fire. A firing that is at work goes on to its end."""
+    await _change(store, session, "paused", SessionPaused(session_id=session.session_id, by=by))
+
+
+async def resume(store: Store, session: Session, by: str) -> None:
+    await _change(store, session, "active", SessionResumed(session_id=session.session_id, by=by, at=datetime.now(UTC)))
+
+
+async def delete(store: Store, session: Session, by: str) -> None:
+    """Its runs at work are cancelled and its waiting orders expire. Its history and the account's holdings stay."""
+    await _change(store, session, "deleted", SessionDeleted(session_id=session.session_id, by=by))
+    for run_id in await sessions.unfinished_runs(store, session_id=session.session_id):
+        await runs.cancel(store, run_id)
+    for approval in await sessions.approvals(store, status="pending"):
+        if approval.session_id == session.session_id:
+            await approving.expire(store, approval.approval_id)
+
+
+def require_kept(session: Session) -> None:
+    if session.status == "deleted":
+        message = f"The session {session.created.name} was deleted; `tradetape sessions create` makes a new one."
+        raise Conflict("session_deleted", message)
+
+
+async def views(log: Log) -> list[SessionView]:
+    return [await view(log, each.session_id) for each in await sessions.every(log) if each.status != "deleted"]
+
+
+async def view(log: Log, session_id: str) -> SessionView:
+    session, now = await sessions.load(log, session_id), datetime.now(UTC)
+    created, (fired, missed) = session.created, await sessions.counts(log, session_id)
+    try:
+        timetable = timetable_of(created)
+        zone, next_at = timetable.market.zone, timetable.next_slot(now) if session.status == "active" else None
+    except BadInput:
+        # Its market has left markets.toml. It must still be possible to see and delete it.
+        zone, next_at = "UTC", None
+    follows = created.account_id if created.strategy is None else None
+    active = await strategies.active(log, follows) if follows else None
+    return SessionView(
+        session_id=session_id,
+        name=created.name,
+        status=session.status,
+        symbols=tuple(each.symbol for each in created.watchlist),
+        fixture=created.watchlist[0].fixture,
+        zone=zone,
+        timing=created.timing,
+        strategy=created.strategy,
+        account_id=created.account_id,
+        screen=created.screen,
+        repeat=created.repeat,
+        agree=created.quorum,
+        needs_approval=created.needs_approval,
+        budget_usd=created.budget_usd,
+        spent_today_usd=(await budgets.spend(log, budgets.session_scope(session_id, now.date()))).charged_usd,
+        version_id=active.version_id if active else None,
+        unproven=bool(active and active.unproven),
+        next_at=next_at,
+        last=next(iter(await sessions.firings(log, session_id, None, 1)), None),
+        fired=fired,
+        missed=missed,
+    )
+
+
+async def _change(store: Store, session: Session, status: Status, fact: Event) -> None:
+    # Two alike that race are harmless, and nothing follows a deletion in the fold.
+    if session.status != status:
+        require_kept(session)
+        await store.append(on_session(session.session_id, fact, uuid4()))
+
+
+async def _creation(
+    service: Service, command: SessionCommand, session_id: str, name: str, request_hash: str, by: str
+) -> list[Draft]:
+    run, store = command.run, service.store
+    watchlist = tuple(dict.fromkeys(resolve(symbol) for symbol in run.symbols))
+    timing = _timing(command, history.one_market(watchlist))
+    _require_sense(command)
+    within_s = _span(command.approve_within, "--approve-within", MAX_APPROVAL_S)
+    screen = Screening(by=picking.screen_named(command.screen), top=command.top) if command.top else None
+    if run.account:
+        run = replace(run, account=await picking.require_account(store, run.account, watchlist[0]))
+    given = Blob.of(run := replace(run, trade=False))
+    created = SessionCreated(
+        session_id=session_id,
+        name=name,
+        watchlist=watchlist,
+        timing=timing,
+        command=given.ref,
+        strategy=None if command.active else await _strategy(service, run, command.budget_usd is not None),
+        account_id=run.account,
+        screen=screen,
+        repeat=run.repeat,
+        quorum=requesting.quorum_of(run.repeat, run.agree),
+        budget_usd=command.budget_usd,
+        needs_approval=command.approve or within_s is not None,
+        approve_within_s=within_s,
+        request_hash=request_hash,
+        by=by,
+        at=datetime.now(UTC),
+    )
+    await _require_prices(store, watchlist)
+    drafts = [Draft(**vars(on_session(session_id, created, "created")) | {"blobs": (given,)})]
+    if command.budget_usd is not None:
+        cap = BudgetSet(scope=budgets.session_scope(session_id), usd=command.budget_usd, tokens=None)
+        drafts.append(Draft(budgets.STREAM, cap))
+    return drafts
+
+
+def _require_sense(command: SessionCommand) -> None:
+    run, approves = command.run, command.approve or command.approve_within
+    mistakes = {
+        "A session decides on the day that it fires; leave out the date.": run.date,
+        "A session reads its account's holdings at each firing; leave them out.": run.holdings,
+        "A session trades on an account; name one with --account.": run.trade and not run.account,
+        "--approve holds the orders of an account; name one with --account.": approves and not run.account,
+        "--active follows an account's strategy; name one with --account.": command.active and not run.account,
+        "--screen picks the best of the watchlist; say how many with --top.": command.screen and not command.top,
+    }
+    if mistake := next((message for message, is_made in mistakes.items() if is_made), None):
+        raise BadInput("bad_session", mistake)
+
+
+def _timing(command: SessionCommand, home: Market) -> Timing:
+    if command.at and command.every:
+        raise BadInput("bad_session", "--at and --every both say when to fire; give one of them.")
+    late_s = parse_span_s(command.late, "--late", MINUTE_S, MAX_LATE_S)
+    if every_s := _span(command.every, "--every", DAY_S):
+        if every_s % MINUTE_S:
+            raise BadInput("bad_span", f"--every is {command.every}; use a whole number of minutes.")
+        return Timing(every_s=every_s, late_s=late_s)
+    times = sorted({parse_time(each) for each in command.at})
+    return Timing(at=tuple(times or [default_time(home, calendar_of(home), datetime.now(UTC))]), late_s=late_s)
+
+
+def _span(text: str | None, option: str, most_s: int) -> int | None:
+    return None if text is None else parse_span_s(text, option, MINUTE_S, most_s)
+
+
+async def _strategy(service: Service, run: RunCommand, must_be_priced: bool) -> str:
+    return await submitting.check(service, run, must_be_priced=must_be_priced or run.budget_usd is not None)
+
+
+async def _require_prices(store: Store, watchlist: tuple[Instrument, ...]) -> None:
+    """A mistyped symbol should be refused now, not at each firing. A vendor that is down says nothing either way."""
+    today = market_of(watchlist[0]).day_of(datetime.now(UTC))
+    if unseen := [each for each in watchlist if await market.span(store, each.symbol, "bars") is None]:
+        failed = {each.symbol for each in await history.fetch(store, unseen, today, today) if each.failed}
+        for symbol in (each.symbol for each in unseen if each.symbol not in failed):
+            if await market.span(store, symbol, "bars") is None:
+                remedy = "check the spelling, or use `tradetape data import`"
+                raise BadInput("unknown_symbol", f"There are no prices for {symbol}; {remedy}.")

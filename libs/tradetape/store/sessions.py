@@ -1,0 +1,175 @@
+"""Sessions as the record has them. No read table stands between, so the schedule never acts on a stale one."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from tradetape.errors import NotFound
+from tradetape.events import Recorded, derive_id
+from tradetape.events.sessions import (
+    ANSWERS,
+    ApprovalRequested,
+    SessionCreated,
+    SessionDeleted,
+    SessionFired,
+    SessionPaused,
+    SessionResumed,
+    SessionSkipped,
+    firing_stream,
+    session_stream,
+)
+from tradetape.store.log import SELECT_EVENTS, Log, recorded_from
+from tradetape.views.runs import OPEN
+from tradetape.views.sessions import ApprovalStatus, ApprovalView, FiringView, Status, approval_of, firing_of
+
+_LIFE = (SessionCreated, SessionPaused, SessionResumed, SessionDeleted)
+_SLOTS = [SessionFired.TYPE, SessionSkipped.TYPE]
+
+
+@dataclass(frozen=True)
+class Session:
+    created: SessionCreated
+    status: Status
+    # When it last became active.
+    since: datetime
+
+    @property
+    def session_id(self) -> str:
+        return self.created.session_id
+
+
+async def every(log: Log, session_id: str | None = None) -> list[Session]:
+    """Oldest first, the deleted ones too."""
+    found: dict[str, Session] = {}
+    async for page in log.pages(types=_LIFE, correlation_id=session_id):
+        for recorded in page:
+            match fact := recorded.decode():
+                case SessionCreated():
+                    found[fact.session_id] = Session(fact, "active", fact.at)
+                case SessionResumed():
+                    found[fact.session_id] = replace(found[fact.session_id], status="active", since=fact.at)
+                case SessionPaused():
+                    found[fact.session_id] = replace(found[fact.session_id], status="paused")
+                case SessionDeleted():
+                    found[fact.session_id] = replace(found[fact.session_id], status="deleted")
+    return list(found.values())
+
+
+async def load(log: Log, session_id: str) -> Session:
+    (session,) = await every(log, session_id)
+    return session
+
+
+async def find(log: Log, name_or_id: str) -> Session:
+    """A name that was deleted and used again means its newest session."""
+    for session in reversed(await every(log)):
+        if name_or_id.strip().casefold() in (session.session_id, session.created.name.casefold()):
+            return session
+    raise NotFound("unknown_session", f"There is no session {name_or_id!r}; `tradetape sessions list` shows them.")
+
+
+async def version(log: Log, session_id: str) -> int:
+    query = "select max(stream_version) from events where stream = $1"
+    return await log.sql.fetchval(query, session_stream(session_id)) or 0
+
+
+async def accounted_until(log: Log, session: Session) -> datetime:
+    """Every slot up to this instant has been fired, skipped, or was not wanted."""
+    last: str | None = await log.sql.fetchval(
+        """
+        select body->>'slot' from events
+        where stream = $1 and type = any($2) and body->>'trigger' is distinct from 'person'
+        order by stream_version desc limit 1
+        """,
+        session_stream(session.session_id),
+        _SLOTS,
+    )
+    return max(session.since, datetime.fromisoformat(last)) if last else session.since
+
+
+async def counts(log: Log, session_id: str) -> tuple[int, int]:
+    """How many slots were fired, and how many missed."""
+    ((fired, missed),) = await log.sql.fetch(
+        """
+        select count(*) filter (where type = $2),
+            coalesce(sum((body->>'slots')::integer) filter (where type = $3 and body->>'reason' = 'missed'), 0)
+        from events where stream = $1
+        """,
+        session_stream(session_id),
+        *_SLOTS,
+    )
+    return fired, missed
+
+
+async def firings(log: Log, session_id: str, before: int | None, limit: int) -> list[FiringView]:
+    """Newest first."""
+    rows = await log.sql.fetch(
+        f"""{SELECT_EVENTS} where stream = $1 and type = any($2) and ($3::bigint is null or position < $3)
+        order by stream_version desc limit $4""",
+        session_stream(session_id),
+        _SLOTS,
+        before,
+        limit,
+    )
+    slots = [(each := recorded_from(row), firing_stream(each.fields().get("firing_id", ""))) for row in rows]
+    histories: defaultdict[str, list[Recorded]] = defaultdict(list)
+    query = f"{SELECT_EVENTS} where stream = any($1) order by position"
+    for row in await log.sql.fetch(query, [stream for _, stream in slots]):
+        histories[row["stream"]].append(recorded_from(row))
+    return [firing_of(slot, histories[stream]) for slot, stream in slots]
+
+
+async def firing(log: Log, firing_id: str) -> FiringView | None:
+    row = await log.sql.fetchrow(f"{SELECT_EVENTS} where event_id = $1", derive_id(firing_id, SessionFired.TYPE))
+    return firing_of(recorded_from(row), await log.stream(firing_stream(firing_id))) if row else None
+
+
+async def unfinished_runs(log: Log, *, expired_by: datetime | None = None, session_id: str | None = None) -> list[str]:
+    """Of the firings that had expired by an instant, or of one session. A firing is the cause of its runs."""
+    rows = await log.sql.fetch(
+        """
+        select runs.id from runs
+        join events requested on requested.position = runs.position
+        join events fired on fired.event_id = requested.causation_id and fired.type = $1
+        where runs.status = any($2) and ((fired.body->>'expires_at')::timestamptz <= $3 or fired.correlation_id = $4)
+        """,
+        SessionFired.TYPE,
+        [*OPEN, "paused"],
+        expired_by,
+        session_id,
+    )
+    return [row[0] for row in rows]
+
+
+async def approvals(
+    log: Log,
+    *,
+    status: ApprovalStatus | None = None,
+    approval_id: str | None = None,
+    before: int | None = None,
+    limit: int | None = None,
+) -> list[ApprovalView]:
+    """Newest first."""
+    types = {"pending": "", **dict(zip(("approved", "rejected", "expired"), (c.TYPE for c in ANSWERS), strict=True))}
+    pairs = await log.sql.fetch(
+        """
+        select asked.position, answer.position from events asked
+        left join events answer on answer.correlation_id = asked.correlation_id and answer.type = any($2)
+            and answer.body->>'approval_id' = asked.body->>'approval_id'
+        where asked.type = $1 and ($3::text is null or coalesce(answer.type, '') = $3)
+            and ($4::text is null or asked.body->>'approval_id' = $4) and ($5::bigint is null or asked.position < $5)
+        order by asked.position desc limit $6
+        """,
+        ApprovalRequested.TYPE,
+        [cls.TYPE for cls in ANSWERS],
+        status and types[status],
+        approval_id,
+        before,
+        limit,
+    )
+    if not pairs:
+        return []
+    rows = await log.sql.fetch(f"{SELECT_EVENTS} where position = any($1)", [p for pair in pairs for p in pair if p])
+    events = {row["position"]: recorded_from(row) for row in rows}
+    answers = {at: fact for at, each in events.items() if isinstance(fact := each.decode(), ANSWERS)}
+    return [approval_of(events[asked], answers.get(answer)) for asked, answer in pairs]

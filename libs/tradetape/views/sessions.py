@@ -1,0 +1,200 @@
+"""Sessions, their firings and the orders that wait for a person, each folded from its events."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tradetape.events import Event, Recorded
+from tradetape.events.sessions import (
+    Answer,
+    ApprovalExpired,
+    ApprovalGranted,
+    ApprovalRejected,
+    ApprovalRequested,
+    Outcome,
+    Ranked,
+    Screening,
+    SessionAsked,
+    SessionDecided,
+    SessionFired,
+    SessionSkipped,
+    SkipReason,
+    Timing,
+    Trigger,
+)
+from tradetape.events.values import Decision, Rating
+
+Status = Literal["active", "paused", "deleted"]
+ApprovalStatus = Literal["pending", "approved", "rejected", "expired"]
+FiringStatus = Literal["running", "finished", SkipReason]
+
+_ANSWERED: dict[type[Event], ApprovalStatus] = {
+    ApprovalGranted: "approved",
+    ApprovalRejected: "rejected",
+    ApprovalExpired: "expired",
+}
+_SKIPPED: dict[SkipReason, str] = {
+    "missed": "The stack was not running in time, and nothing is traded late.",
+    "holiday": "The market was closed for a holiday.",
+    "closed_early": "The market had closed early.",
+}
+
+
+class ApprovalView(Struct, frozen=True, kw_only=True):
+    approval_id: str
+    position: int
+    status: ApprovalStatus
+    session_id: str
+    account_id: str
+    run_id: str
+    symbol: str
+    decision: Decision
+    preview: str
+    expires_at: datetime
+    by: str | None = None
+    reason: str | None = None
+
+
+class SymbolView(Struct, frozen=True, kw_only=True):
+    """One symbol of a firing. `outcome` is null while its runs are at work."""
+
+    symbol: str
+    held: bool = False
+    run_ids: tuple[str, ...] = ()
+    outcome: Outcome | None = None
+    message: str | None = None
+    run_id: str | None = None
+    rating: Rating | None = None
+    agreeing: int = 0
+    approval: ApprovalView | None = None
+
+
+class FiringView(Struct, frozen=True, kw_only=True):
+    """A firing, or so many `slots` in a row that had none."""
+
+    session_id: str
+    position: int
+    status: FiringStatus
+    first: datetime
+    slot: datetime
+    slots: int = 1
+    message: str | None = None
+    firing_id: str | None = None
+    trigger: Trigger | None = None
+    by: str | None = None
+    expires_at: datetime | None = None
+    version_id: str | None = None
+    screened: tuple[Ranked, ...] = ()
+    symbols: tuple[SymbolView, ...] = ()
+
+
+class SessionView(Struct, frozen=True, kw_only=True):
+    session_id: str
+    name: str
+    status: Status
+    symbols: tuple[str, ...]
+    fixture: bool
+    zone: str
+    timing: Timing
+    # Null follows whichever version is active on the account.
+    strategy: str | None
+    account_id: str | None
+    screen: Screening | None
+    repeat: int
+    agree: int
+    needs_approval: bool
+    budget_usd: Decimal | None
+    spent_today_usd: Decimal
+    # The version that a firing would run now, where the session follows its account's.
+    version_id: str | None
+    unproven: bool
+    next_at: datetime | None
+    last: FiringView | None
+    fired: int
+    missed: int
+
+    @property
+    def when(self) -> str:
+        if self.timing.every_s:
+            return duration(self.timing.every_s)
+        return ", ".join(each.isoformat("seconds" if each.second else "minutes") for each in self.timing.at)
+
+
+def duration(seconds: int) -> str:
+    parts = (seconds // 3600, "h"), (seconds // 60 % 60, "m"), (seconds % 60, "s")
+    return "".join(f"{count}{unit}" for count, unit in parts if count)
+
+
+def skip_message(fact: SessionSkipped) -> str:
+    return fact.failure.message if fact.failure else _SKIPPED[fact.reason]
+
+
+def approval_of(requested: Recorded, answer: Answer | None) -> ApprovalView:
+    fact = requested.decode_as(ApprovalRequested)
+    return ApprovalView(
+        approval_id=fact.approval_id,
+        position=requested.position,
+        status=_ANSWERED[type(answer)] if answer else "pending",
+        session_id=fact.session_id,
+        account_id=fact.account_id,
+        run_id=fact.proposed.run_id,
+        symbol=fact.proposed.instrument.symbol,
+        decision=fact.proposed.decision,
+        preview=fact.preview,
+        expires_at=fact.expires_at,
+        by=getattr(answer, "by", None),
+        reason=getattr(answer, "reason", None),
+    )
+
+
+def firing_of(slot: Recorded, history: Iterable[Recorded]) -> FiringView:
+    """`slot` is from the session's stream, and `history` is the firing's own."""
+    if isinstance(skipped := slot.decode(), SessionSkipped):
+        return FiringView(
+            session_id=skipped.session_id,
+            position=slot.position,
+            status=skipped.reason,
+            first=skipped.first,
+            slot=skipped.slot,
+            slots=skipped.slots,
+            message=skip_message(skipped),
+        )
+    fired, symbols = slot.decode_as(SessionFired), _symbols(history)
+    return FiringView(
+        session_id=fired.session_id,
+        position=slot.position,
+        status="finished" if all(each.outcome for each in symbols) else "running",
+        first=fired.slot,
+        slot=fired.slot,
+        firing_id=fired.firing_id,
+        trigger=fired.trigger,
+        by=fired.by,
+        expires_at=fired.expires_at,
+        version_id=fired.version_id,
+        screened=fired.screened,
+        symbols=tuple(symbols),
+    )
+
+
+def _symbols(history: Iterable[Recorded]) -> Sequence[SymbolView]:
+    views: dict[str, SymbolView] = {}
+    requests: dict[str, Recorded] = {}
+    for recorded in history:
+        match fact := recorded.decode():
+            case SessionAsked(symbol=symbol):
+                views[symbol] = SymbolView(
+                    symbol=symbol, held=fact.held, run_ids=fact.run_ids
+                )
+            case SessionDecided(symbol=symbol):
+                fields = {name: getattr(fact, name) for name in ("outcome", "message", "run_id", "rating", "agreeing")}
+                views[symbol] = replace(views.get(symbol) or SymbolView(symbol=symbol), **fields)
+            case ApprovalRequested():
+                requests[symbol := fact.proposed.instrument.symbol] = recorded
+                views[symbol] = replace(views[symbol], approval=approval_of(recorded, None))
+            case ApprovalGranted(symbol=symbol) | ApprovalRejected(symbol=symbol) | ApprovalExpired(symbol=symbol):
+                views[symbol] = replace(views[symbol], approval=approval_of(requests[symbol], fact))
+    return list(views.values())

@@ -1,0 +1,64 @@
+"""Commands and answers about scheduled sessions, approvals and webhooks."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from tradetape.wire.models import Word, require_budget
+from tradetape.wire.runs import MAX_SYMBOLS, RunCommand
+
+MAX_TIMES = 24
+
+
+class SessionCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """`run` is given again at each firing: its symbols are the watchlist, and its decisions go to its account.
+
+    Times are written as 09:00 or 9:00am, in the market's zone, and spans as 15m or 1h30m.
+    """
+
+    run: RunCommand
+    name: Annotated[str, Meta(pattern=r"^\w[\w.-]{0,59}\Z")] | None = None
+    # Run whichever strategy version is active on the account, in place of the command's strategy and models.
+    active: bool = False
+    # Default: half an hour before the open.
+    at: Annotated[tuple[Word, ...], Meta(max_length=MAX_TIMES)] = ()
+    every: Word | None = None
+    # How late a slot may still fire.
+    late: Word = "15m"
+    # Decide only on so many of the watchlist, ranked by `screen`, and on all that is held.
+    top: Annotated[int, Meta(ge=1, le=MAX_SYMBOLS)] | None = None
+    screen: Word | None = None
+    # The most that its runs may cost in a day.
+    budget_usd: Decimal | None = None
+    # Hold each order until an approver passes it. `approve_within` implies it.
+    approve: bool = False
+    approve_within: Word | None = None
+
+    def __post_init__(self) -> None:
+        require_budget(self.budget_usd)
+
+
+class FireCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A past `date` rehearses the session, which only a simulated account accepts."""
+
+    date: Word | None = None
+
+
+class RejectCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    reason: Annotated[str, Meta(max_length=500)] | None = None
+
+
+class WebhookView(Struct, frozen=True, kw_only=True):
+    """An address is a secret, so a webhook is known by its place in the setting and a digest."""
+
+    number: int
+    webhook_id: str
+    # Why nothing can be sent to it.
+    problem: str | None = None
+    delivered: int = 0
+    given_up: int = 0
+    last_delivered_at: datetime | None = None
+    # Of the last attempt, if that failed.
+    last_error: str | None = None

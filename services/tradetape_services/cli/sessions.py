@@ -1,0 +1,260 @@
+"""`tradetape sessions`."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from cyclopts import App, Parameter
+
+from tradetape.errors import BadInput
+from tradetape.views.sessions import ApprovalView, FiringView, SessionView, SymbolView
+from tradetape.wire.runs import RunCommand
+from tradetape.wire.sessions import SessionCommand
+from tradetape_services.cli import options
+from tradetape_services.cli.connect import connect
+from tradetape_services.cli.options import NO_MODEL_OPTIONS, LanguageOption, ModelOptions, VariantOption
+from tradetape_services.cli.output import Json, Limit, dollars, say, show, show_json, show_table
+
+app = App(name="sessions")
+
+
+@app.command
+def create(
+    *watchlist: str,
+    symbols: Annotated[list[str] | None, Parameter(show=False)] = None,
+    name: str | None = None,
+    account: str | None = None,
+    at: list[str] | None = None,
+    every: str | None = None,
+    late: str = "15m",
+    strategy: str | None = None,
+    active: bool = False,
+    analysts: list[str] | None = None,
+    rounds: int | None = None,
+    variant: VariantOption = None,
+    language: LanguageOption = None,
+    top: int | None = None,
+    screen: str | None = None,
+    repeat: int = 1,
+    agree: int | None = None,
+    approve: bool = False,
+    approve_within: str | None = None,
+    models: ModelOptions = NO_MODEL_OPTIONS,
+    json: Json = False,
+) -> None:
+    """Run a watchlist on a schedule. Here --budget is the most that the session may spend in a day.
+
+    Args:
+        watchlist: Symbols of one market.
+        name: What to call the session.
+        account: The account to trade on. Without one, the session only decides.
+        at: A time of day in the market's zone, such as 09:00. Repeat it for more. Default: 30 minutes before the open.
+        every: An interval, such as 15m, counted from the open while the market trades.
+        late: How late a slot may still fire. After that it is missed. Default: 15m.
+        strategy: A preset, a stored strategy or a .toml file. Default: the account's active one, or else committee.
+        active: At each firing, run whichever version is active on the account, and nothing while none is.
+        top: Decide only on so many of the watchlist, picked by a screen that calls no model, and on all that is held.
+        screen: What --top ranks by. Default: momentum.
+        repeat: Make so many independent runs for each symbol.
+        agree: How many of them must agree for an order. Default: a majority.
+        approve: Hold each order until an approver passes it.
+        approve_within: The same, but let it expire after so long, such as 2h.
+    """
+    if not (wanted := options.listed([*watchlist, *(symbols or ())])):
+        raise BadInput("bad_usage", "No symbol was given; try `tradetape sessions create AAPL MSFT --account NAME`.")
+    if active and strategy:
+        raise BadInput("bad_usage", "--active and --strategy both say what to run; give one of them.")
+    chosen = models.fields()
+    budget_usd = chosen.pop("budget_usd")
+    run = {
+        "symbols": wanted,
+        **(options.strategy_fields(strategy) if strategy else {}),
+        "analysts": None if analysts is None else options.listed(analysts),
+        "rounds": rounds,
+        "variants": options.read_variants(variant),
+        "language": language,
+        "repeat": repeat,
+        "agree": agree,
+        "account": account,
+    }
+    fields = {
+        "run": options.checked(run | chosen, RunCommand),
+        "name": name,
+        "active": active or (False if strategy else None),
+        "at": options.listed(at),
+        "every": every,
+        "late": late,
+        "top": top,
+        "screen": screen,
+        "budget_usd": budget_usd,
+        "approve": approve,
+        "approve_within": approve_within,
+    }
+    command = options.checked(fields, SessionCommand)
+    with connect() as api:
+        _describe(api.create_session(command), json)
+
+
+@app.default
+@app.command(name="list")
+def list_sessions(*, json: Json = False) -> None:
+    """List sessions."""
+    with connect() as api:
+        sessions = api.sessions()
+    if json:
+        for session in sessions:
+            show_json(session)
+        return
+    rows = [
+        [s.name, s.status, _few(s.symbols), _strategy(s), s.account_id, _when(s), _local(s.next_at, s), s.fired, s.missed]
+        for s in sessions
+    ]
+    header = ["name", "status", "symbols", "strategy", "account", "when", "next", "fired", "missed"]
+    show_table(header, rows, "No sessions; `tradetape sessions create SYMBOL...` makes one.")
+
+
+@app.command(name="show")
+def show_session(session: str, *, limit: Limit = 10, json: Json = False) -> None:
+    """Show a session and its latest firings, with the slots that it missed."""
+    with connect() as api:
+        view, firings = api.session(session), list(islice(api.firings(session), limit))
+    _describe(view, json)
+    for firing in firings:
+        _show_firing(firing, view, json)
+
+
+@app.command
+def fire(session: str, *, date: str | None = None, detach: bool = False, json: Json = False) -> int:
+    """Fire a session now, besides its slots.
+
+    Args:
+        date: Rehearse it on a past day. Only a simulated account takes such decisions.
+        detach: Return without waiting for the decisions.
+    """
+    with connect() as api:
+        firing = api.fire_session(session, date)
+        firing = firing if detach else api.await_firing(firing.firing_id or "")
+        _show_firing(firing, api.session(session), json)
+    return int(any(each.outcome == "failed" for each in firing.symbols))
+
+
+@app.command
+def pause(session: str, *, json: Json = False) -> None:
+    """Fire no more slots. A firing that is at work goes on to its end."""
+    with connect() as api:
+        _describe(api.pause_session(session), json)
+
+
+@app.command
+def resume(session: str, *, json: Json = False) -> None:
+    """Fire again, from the next slot on."""
+    with connect() as api:
+        _describe(api.resume_session(session), json)
+
+
+@app.command
+def delete(session: str, *, json: Json = False) -> None:
+    """End a session, cancel its runs at work and let its waiting orders expire. Holdings stay as they are."""
+    with connect() as api:
+        _describe(api.delete_session(session), json)
+
+
+@app.command
+def approvals(
+    *, every: Annotated[bool, Parameter(name="--all")] = False, limit: Limit = None, json: Json = False
+) -> None:
+    """List the orders that wait for a person.
+
+    Args:
+        every: Those that were approved, rejected or have expired, too.
+    """
+    with connect() as api:
+        _show_approvals(list(islice(api.approvals(status=None if every else "pending"), limit)), json)
+
+
+@app.command(name="approve")
+def approve_order(approval: str, *, json: Json = False) -> None:
+    """Send a held order to the risk gate, which judges it at the price of that moment."""
+    with connect() as api:
+        _show_approvals([view := api.approve_order(approval)], json)
+    say(f"It has gone to the risk gate; `tradetape runs show {view.run_id}` follows it.")
+
+
+@app.command(name="reject")
+def reject_order(approval: str, *, reason: str | None = None, json: Json = False) -> None:
+    """Drop a held order."""
+    with connect() as api:
+        _show_approvals([api.reject_order(approval, reason)], json)
+
+
+def _describe(view: SessionView, json: bool) -> None:
+    if json:
+        show_json(view)
+        return
+    picks = f", the top {view.screen.top} by {view.screen.by} and all that is held" if view.screen else ""
+    needs = [f"{view.agree} of {view.repeat} runs to agree"] * (view.repeat > 1) + ["approval"] * view.needs_approval
+    budget = "the daily budget" if view.budget_usd is None else f"{dollars(view.budget_usd)} a day"
+    lines = {
+        "Watchlist": " ".join(view.symbols) + " (fixture)" * view.fixture + picks,
+        "Strategy": _strategy(view),
+        "Account": view.account_id or "none, so it only decides",
+        "An order needs": " and ".join(needs),
+        "Fires": f"{_when(view)} {view.zone}",
+        "Next": _local(view.next_at, view),
+        "Spent today": f"{dollars(view.spent_today_usd)} of {budget}",
+        "Slots": f"{view.fired:,} fired, {view.missed:,} missed",
+    }
+    show(f"Session {view.name} is {view.status}")
+    for label, text in lines.items():
+        if text:
+            show(f"  {label:<15}{text}")
+
+
+def _show_firing(firing: FiringView, session: SessionView, json: bool) -> None:
+    if json:
+        show_json(firing)
+        return
+    more = f" to {_local(firing.slot, session)} ({firing.slots:,} slots)" if firing.slots > 1 else ""
+    note = firing.message or (f"Fired by {firing.by}." if firing.by else "")
+    show(f"\n{_local(firing.first, session)}{more}: {firing.status.replace('_', ' ')}. {note}".rstrip())
+    if firing.symbols:
+        show_table(["symbol", "rating", "agree", "outcome", "run", "note"], map(_row, firing.symbols))
+
+
+def _row(each: SymbolView) -> list[object]:
+    outcome, note = each.outcome or "running", each.message
+    if approval := each.approval:
+        outcome = "held" if approval.status == "pending" else approval.status + f" by {approval.by}" * bool(approval.by)
+        note = f"tradetape sessions approve {approval.approval_id}" if outcome == "held" else approval.reason
+    agree = f"{each.agreeing} of {len(each.run_ids)}" if each.agreeing else None
+    run_id = each.run_id or next(iter(each.run_ids), None)
+    return [each.symbol + " (held)" * each.held, each.rating, agree, outcome.replace("_", " "), run_id, note]
+
+
+def _show_approvals(views: list[ApprovalView], json: bool) -> None:
+    if json:
+        for view in views:
+            show_json(view)
+        return
+    rows = [
+        [v.approval_id, v.status, v.account_id, v.decision.rating, v.run_id, f"{v.expires_at:%F %R} UTC", v.preview]
+        for v in views
+    ]
+    show_table(["approval", "status", "account", "rating", "run", "expires", "order"], rows, "No order is waiting.")
+
+
+def _strategy(view: SessionView) -> str:
+    return view.strategy or f"active: {view.version_id or 'none'}" + " (unproven)" * view.unproven
+
+
+def _when(view: SessionView) -> str:
+    return f"{'every' if view.timing.every_s else 'at'} {view.when}"
+
+
+def _few(symbols: tuple[str, ...]) -> str:
+    return ",".join(symbols[:3]) + f" +{len(symbols) - 3}" * (len(symbols) > 3)
+
+
+def _local(instant: datetime | None, view: SessionView) -> str | None:
+    return f"{instant.astimezone(ZoneInfo(view.zone)):%a %F %R %Z}" if instant else None

@@ -1,0 +1,182 @@
+"""Delivering notices. Each webhook follows the log by itself, so a slow one holds up nothing but its own messages.
+
+An address is a secret, as whoever has it can post there. No message, log line or row holds any part of one.
+"""
+
+import asyncio
+import hashlib
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from ipaddress import ip_address
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+import structlog
+from msgspec.structs import replace
+
+from tradetape import settings
+from tradetape.errors import BadInput
+from tradetape.runtime import Service, persist
+from tradetape.store import Store, webhooks
+from tradetape.wire.sessions import WebhookView
+from tradetape_services.review import notices, signing
+from tradetape_services.review.signing import Notice
+
+if TYPE_CHECKING:
+    import httpx
+
+URLS_VARIABLE = "TRADETAPE_WEBHOOK_URLS"
+KINDS_VARIABLE = "TRADETAPE_WEBHOOK_KINDS"
+POLL_S = 1.0
+ATTEMPT_S = 10.0
+RETRY_PAUSES_S = (1, 5, 30, 120, 600)
+# An older notice gets one attempt, so that a dead address cannot build a queue without end.
+RETRIED_FOR = timedelta(hours=1)
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: str
+    # What the receiver asked for.
+    wait_s: float = 0
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: str = field(repr=False)
+
+    @property
+    def webhook_id(self) -> str:
+        return hashlib.sha256(self.url.encode()).hexdigest()[:12]
+
+    @property
+    def problem(self) -> str | None:
+        """Why nothing can be sent as the settings stand. Its notices wait until that is mended."""
+        try:
+            self._client_options()
+            signing.keys_of(settings.setting(signing.SECRET_VARIABLE))
+            notices.kinds_in(settings.setting(KINDS_VARIABLE))
+        except BadInput as problem:
+            return problem.message
+        return None
+
+    async def post(self, notice: Notice) -> Failed | None:
+        import httpx
+
+        body = signing.body_of(notice)
+        try:
+            keys = signing.keys_of(settings.setting(signing.SECRET_VARIABLE))
+            headers = signing.signed_headers(keys, notice.notice_id, int(time.time()), body)
+            verify, trust_env = self._client_options()
+            # Streamed, as only the status is wanted, and an answer may be of any size.
+            async with (
+                asyncio.timeout(ATTEMPT_S),
+                httpx.AsyncClient(verify=verify, trust_env=trust_env, timeout=None) as client,
+                client.stream("POST", self.url, content=body, headers=headers) as response,
+            ):
+                return None if response.is_success else Failed(f"HTTP {response.status_code}", _wait_s(response))
+        except BadInput as problem:
+            return Failed(problem.message)
+        except (httpx.HTTPError, OSError, UnicodeError) as error:
+            # The error's own text may quote the address.
+            return Failed(type(error).__name__)
+
+    def _client_options(self) -> tuple[bool, bool]:
+        """Whether to load the trust store, and whether to heed a proxy, which would carry loopback off the machine."""
+        import httpx
+
+        url = None
+        with suppress(httpx.InvalidURL, ValueError):
+            url = httpx.URL(self.url)
+        if url is None or url.scheme not in ("http", "https") or not url.host:
+            raise BadInput("bad_webhook", f"This entry of {URLS_VARIABLE} is no address; begin it with https://.")
+        is_local = url.host == "localhost"
+        with suppress(ValueError):
+            is_local = ip_address(url.host).is_loopback
+        if settings.offline() and not is_local:
+            raise BadInput("offline", "TRADETAPE_OFFLINE allows only loopback addresses; unset it to reach this one.")
+        return url.scheme == "https", not is_local
+
+
+def configured() -> list[Webhook]:
+    # A comma inside an address is part of it.
+    urls = re.split(r"[\s,]*\s[\s,]*|,(?=https?://)", settings.setting(URLS_VARIABLE) or "")
+    return [Webhook(url) for url in dict.fromkeys(urls) if url]
+
+
+async def serve(service: Service) -> None:
+    await service.bus.answer(service.name, "webhooks", bool, partial(_report, service.store))
+    await persist(lambda: keep_all(service.store))
+
+
+async def keep_all(store: Store) -> None:
+    """Run one sender for each webhook in the settings, in one copy of the service."""
+    async with store.exclusive("webhooks") as held:
+        senders: dict[Webhook, asyncio.Task[None]] = {}
+        await webhooks.keep_only(held, [each.webhook_id for each in configured()])
+        try:
+            while True:
+                if (wanted := set(configured())) != senders.keys():
+                    for gone in senders.keys() - wanted:
+                        senders.pop(gone).cancel()
+                    await webhooks.keep_only(held, [each.webhook_id for each in wanted])
+                    for new in wanted - senders.keys():
+                        senders[new] = asyncio.create_task(persist(partial(_follow, store, new)))
+                elif senders:
+                    # Fails once the lock has gone with its connection.
+                    await held.head()
+                await asyncio.sleep(POLL_S)
+        finally:
+            for sender in senders.values():
+                sender.cancel()
+
+
+async def _follow(store: Store, webhook: Webhook) -> None:
+    told = await webhooks.position(store, webhook.webhook_id)
+    while True:
+        if (head := await store.head()) > told and webhook.problem is None:
+            kinds = notices.kinds_in(settings.setting(KINDS_VARIABLE))
+            async for page in store.pages(told, through=head, types=notices.HANDLES):
+                for recorded in page:
+                    if (notice := await notices.notice_of(store, recorded)) and notice.kind in kinds:
+                        await _deliver(store, webhook, notice)
+                        await webhooks.move(store, webhook.webhook_id, recorded.position)
+            await webhooks.move(store, webhook.webhook_id, told := head)
+        await asyncio.sleep(POLL_S)
+
+
+async def _deliver(store: Store, webhook: Webhook, notice: Notice) -> None:
+    pauses_s = iter(RETRY_PAUSES_S)
+    while failed := await webhook.post(notice):
+        pause_s = next(pauses_s, None) if datetime.now(UTC) - notice.at < RETRIED_FOR else None
+        await webhooks.attempted(store, webhook.webhook_id, failed.error, given_up=pause_s is None)
+        if pause_s is None:
+            log.warning("webhook_gave_up", webhook=webhook.webhook_id, notice=notice.notice_id, error=failed.error)
+            return
+        await asyncio.sleep(max(pause_s, failed.wait_s))
+    await webhooks.attempted(store, webhook.webhook_id, None)
+
+
+async def _report(store: Store, with_test: bool) -> list[WebhookView]:
+    async def view(number: int, webhook: Webhook) -> WebhookView:
+        known = await webhooks.view(store, number, webhook.webhook_id, webhook.problem)
+        if not with_test or known.problem:
+            return known
+        failed = await webhook.post(Notice(f"msg_{uuid4().hex}", "webhook.test", "test", datetime.now(UTC), _TEST, {}))
+        return replace(known, last_error=failed.error if failed else None)
+
+    return await asyncio.gather(*(view(number, each) for number, each in enumerate(configured(), start=1)))
+
+
+def _wait_s(response: "httpx.Response") -> float:
+    asked = re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", response.headers.get("Retry-After", "").strip())
+    return min(float(asked[0]), RETRY_PAUSES_S[-1]) if asked else 0
+
+
+_TEST = "tradetape can reach this webhook."
