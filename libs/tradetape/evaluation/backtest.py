@@ -11,7 +11,7 @@ from tradetape.evaluation.arrays import Floats
 from tradetape.evaluation.panel import Panel
 from tradetape.evaluation.study import Plan
 from tradetape.events import Event
-from tradetape.events.accounts import HoldingMarked, OrderFilled, Policy
+from tradetape.events.accounts import HoldingMarked, Limits, OrderFilled, Policy
 from tradetape.trading.account import Account, evolve
 from tradetape.trading.sizing import BPS, Proposal
 from tradetape.trading.step import RESEARCH_LIMITS, Input, open_simulated, step
@@ -36,7 +36,8 @@ def without_costs(policy: Policy) -> Policy:
     return replace(policy, fee_bps=Decimal(0), slippage_bps=Decimal(0))
 
 
-def backtest(panel: Panel, plan: Plan, policy: Policy, cash: Decimal) -> Book:
+def backtest(panel: Panel, plan: Plan, policy: Policy, cash: Decimal, limits: Limits | None = None) -> Book:
+    """With `limits` it runs on one account's exact terms, and so keeps the policy's own number of slots."""
     count = len(panel.hours)
     book = Book(
         equity=np.zeros(count),
@@ -46,12 +47,12 @@ def backtest(panel: Panel, plan: Plan, policy: Policy, cash: Decimal) -> Book:
         traded=np.zeros(count),
         facts=[],
     )
-    account = opened(panel, policy, cash)
+    account = opened(panel, policy, cash, limits or RESEARCH_LIMITS)
     for index, hours in enumerate(panel.hours):
-        today, at_open = replace(policy, slots=panel.slots[index]), None
+        today, at_open = policy if limits else replace(policy, slots=panel.slots[index]), None
         equity = float(cash) * (book.equity[index - 1] if index else 1)
         for given in inputs_of(panel, plan, index):
-            for fact in step(account, RESEARCH_LIMITS, today, given):
+            for fact in step(account, account.limits, today, given):
                 if at_open is None and isinstance(fact, OrderFilled | HoldingMarked) and fact.at > hours.opens_at:
                     at_open = account
                 account = evolve(account, fact)
@@ -65,9 +66,9 @@ def backtest(panel: Panel, plan: Plan, policy: Policy, cash: Decimal) -> Book:
     return book
 
 
-def opened(panel: Panel, policy: Policy, cash: Decimal) -> Account:
+def opened(panel: Panel, policy: Policy, cash: Decimal, limits: Limits = RESEARCH_LIMITS) -> Account:
     currency, at = panel.columns[0].listing.instrument.currency, panel.eve.closes_at
-    return evolve(None, open_simulated("backtest", currency, at, cash=cash, limits=RESEARCH_LIMITS, policy=policy))
+    return evolve(None, open_simulated("backtest", currency, at, cash=cash, limits=limits, policy=policy))
 
 
 def cost_of(fill: OrderFilled, policy: Policy) -> Decimal:

@@ -10,9 +10,16 @@ from tradetape.events.envelope import Event, Instant, event
 from tradetape.events.instrument import Instrument
 
 # "decision" is a later decision that cuts the holding, and "margin" a forced close that protects the cash.
-Exit = Literal["stop", "target", "horizon", "decision", "delisted", "margin"]
+# "flatten" follows a halt, and "manual" is a sale that a person made at the broker.
+Exit = Literal["stop", "target", "horizon", "decision", "delisted", "margin", "flatten", "manual"]
 Leg = Literal["entry", Exit]
 PolicyKind = Literal["bracket", "rating", "target"]
+# What moves an account's clock: all the bars there are, its decisions and `accounts advance`, or the wall clock.
+Pace = Literal["data", "manual", "wall"]
+
+SIMULATOR = "sim"
+# Begins the id of an account that was opened for one run. No named account may begin so.
+FRESH = "sim-"
 
 
 def account_stream(account_id: str) -> str:
@@ -29,10 +36,27 @@ class Limits(Struct, frozen=True, kw_only=True):
     max_order_notional: Decimal | None
     max_risk_fraction: Decimal | None
     max_entry_drift_fraction: Decimal | None
+    # Of equity: in one symbol, and in all of them together.
+    max_symbol_fraction: Decimal | None = None
+    max_exposure_fraction: Decimal | None = None
+    max_holdings: int | None = None
+    max_daily_loss_fraction: Decimal | None = None
+    max_drawdown_fraction: Decimal | None = None
+    max_orders_per_hour: int | None = None
+    # Counts only the time that the market was open.
+    max_decision_age_s: int | None = None
+    # Of a broker's quote.
+    max_price_age_s: int | None = None
+    # How long an order may wait for a closed market to open.
+    max_wait_s: int | None = None
+    min_reward_to_risk: Decimal | None = None
 
 
 class Policy(Struct, frozen=True, kw_only=True):
-    """How a decision becomes an order, and what a simulated fill costs on each side."""
+    """How a decision becomes an order, and what a simulated fill costs on each side.
+
+    At an outside broker, `slippage_bps` is how far past the quote an entry's limit lies.
+    """
 
     kind: PolicyKind = "bracket"
     # What a bracket is worth. Null gives it one equal share.
@@ -46,6 +70,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     shorts: bool = False
     # The most of a bar's volume that an order may take. Stops and forced closes are not held to it.
     max_volume_fraction: Decimal | None = None
+    # What Underweight does to an open bracket, which Sell then closes. Null leaves it to its own exits.
+    underweight: Literal["halve", "close"] | None = None
 
 
 class Aim(Struct, frozen=True, kw_only=True):
@@ -74,6 +100,10 @@ class AccountOpened(Event, frozen=True, kw_only=True):
     clock: Instant
     limits: Limits
     policy: Policy
+    pace: Pace = "data"
+    # Which of an outside broker's practice systems it is on.
+    environment: str | None = None
+    by: str | None = None
 
 
 @event("order.approved")
@@ -98,10 +128,14 @@ class OrderApproved(Event, frozen=True, kw_only=True):
     decided_at: Instant
     expires_at: Instant
     aim: Aim | None = None
+    # It can only reduce a holding, so it never lapses, and may wait behind the symbol's working order.
+    is_exit: bool = False
 
 
 @event("order.refused")
 class OrderRefused(Event, frozen=True, kw_only=True):
+    """An approved order is judged again at the price that it would really trade at, and can be refused then."""
+
     order_id: str
     run_id: str
     account_id: str
@@ -135,8 +169,11 @@ class OrderFilled(Event, frozen=True, kw_only=True):
     ambiguous: bool = False
     # The volume cap cut the fill short, and the rest lapsed.
     capped: bool = False
-    # The order is still working: it has closed one side, and will open the other.
+    # The order is still working: it has more to fill, or has closed one side and will open the other.
     partial: bool = False
+    # At an outside broker: the ticket that traded, and the broker's id for this trade.
+    client_id: str | None = None
+    execution_id: str | None = None
 
 
 @event("order.cancelled")
@@ -211,6 +248,18 @@ class AccountWaiting(Event, frozen=True, kw_only=True):
     clock: Instant
 
 
+class Comparables(Struct, frozen=True, kw_only=True):
+    """Earlier trades of the same symbol or strategy. `beaten` counts those that returned less than this one."""
+
+    basis: Literal["symbol", "strategy"]
+    trades: int
+    wins: int
+    mean_return: float
+    mean_r_multiple: float | None
+    beaten: int
+    order_ids: tuple[str, ...]
+
+
 @event("trade.reviewed")
 class TradeReviewed(Event, frozen=True, kw_only=True):
     """A closed trade against its plan and its market. Returns are fractions of the entry's value."""
@@ -231,3 +280,6 @@ class TradeReviewed(Event, frozen=True, kw_only=True):
     market_return: float | None
     excess_return: float | None
     summary: str
+    account_id: str | None = None
+    closed_at: Instant | None = None
+    comparables: Comparables | None = None

@@ -1,26 +1,81 @@
-"""Account streams. Risk and execution fold these themselves, and never trust a read table."""
+"""Account streams. Risk and execution fold these themselves, and never trust a read table.
 
-from collections.abc import Sequence
+A fold is remembered with the hash of its last event, and only later events are read. The hash chain shows that
+what is remembered is still the stream's past, so a rollback or another database can never leave a false one.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import reduce
 
+import msgspec
+
+from tradetape.errors import NotFound
 from tradetape.events import Draft, Event, Recorded, derive_id
 from tradetape.events.accounts import (
+    FRESH,
+    AccountOpened,
     OrderApproved,
     OrderCancelled,
     OrderFilled,
-    OrderRefused,
     TradeClosed,
     account_stream,
 )
-from tradetape.store.log import Log
+from tradetape.events.brokers import OrderSubmitted
+from tradetape.events.controls import HALTS_STREAM, AccountHalted, AccountResumed, TradingHalted
+from tradetape.store.database import Store
+from tradetape.store.log import SELECT_EVENTS, Log, recorded_from
 from tradetape.trading.account import Account, evolve
+from tradetape.views.orders import OrderView
+
+MAX_REMEMBERED = 256
+
+_folds: OrderedDict[str, tuple[Account, int, str]] = OrderedDict()
 
 
 async def load(log: Log, account_id: str) -> tuple[Account | None, int]:
     """The account, and the version of the stream that it was folded from."""
-    history = await log.stream(account_stream(account_id))
-    start: Account | None = None
-    return reduce(evolve, (recorded.decode() for recorded in history), start), len(history)
+    account, version, last_hash = _folds.get(account_id, (None, 0, None))
+    history = await _since(log, account_id, version)
+    if history and history[0].hash == last_hash:
+        unseen = history[1:]
+    else:
+        account, history = None, await _since(log, account_id, 0) if version else history
+        unseen = history
+    if (account := reduce(evolve, (recorded.decode() for recorded in unseen), account)) is None:
+        return None, 0
+    _folds[account_id] = account, history[-1].stream_version, history[-1].hash
+    _folds.move_to_end(account_id)
+    if len(_folds) > MAX_REMEMBERED:
+        _folds.popitem(last=False)
+    return account, history[-1].stream_version
+
+
+async def get(log: Log, account_id: str) -> Account:
+    account, _ = await load(log, account_id) if account_id.isprintable() else (None, 0)
+    if account is None:
+        raise NotFound("unknown_account", f"There is no account {account_id!r}; `tradetape accounts list` shows them.")
+    return account
+
+
+async def lock(log: Log) -> None:
+    """Take turns with all who change an account, until the transaction ends. Take it before appending anything.
+
+    Appends are serial anyway, so one lock for all accounts costs nothing, and a halt of them all cannot deadlock.
+    """
+    await log.sql.execute("select pg_advisory_xact_lock(hashtext('accounts'))")
+
+
+async def change(store: Store, account_id: str, decide: Callable[[Account], Sequence[Event]]) -> Sequence[Event]:
+    """Record what `decide` makes of the account as it is now. The facts are returned only once they are committed."""
+    async with store.transaction() as log:
+        await lock(log)
+        await get(log, account_id)
+        account, version = await load(log, account_id)
+        facts = decide(account) if account else ()
+        await record(log, account_id, version, facts, before=account)
+    return facts
 
 
 async def record(
@@ -29,15 +84,15 @@ async def record(
     version: int,
     facts: Sequence[Event],
     *,
-    run_id: str,
-    cause: Recorded,
+    run_id: str | None = None,
+    cause: Recorded | None = None,
     before: Account | None = None,
 ) -> None:
-    """Append what was decided from `version`. A conflict fails the consumer's step, which decides again.
+    """Append what was decided from `version`.
 
     A fact about an order or holding of `before` belongs to the run that ordered it, and any other to `run_id`.
     """
-    orders = [*before.working.values(), *(held.order for held in before.holdings.values())] if before else []
+    orders = before.orders if before else []
     runs = {name: order.run_id for order in orders for name in (order.order_id, order.instrument.symbol)}
     drafts = [
         Draft(
@@ -45,7 +100,7 @@ async def record(
             fact,
             derive_id(account_id, *_identity(fact, number)),
             correlation_id=getattr(fact, "run_id", None) or runs.get(_subject(fact), run_id),
-            causation_id=cause.event_id,
+            causation_id=cause.event_id if cause else None,
             effective_at=getattr(fact, "at", None),
         )
         for number, fact in enumerate(facts, start=version + 1)
@@ -59,14 +114,34 @@ def _subject(fact: Event) -> str:
 
 
 def _identity(fact: Event, stream_version: int) -> tuple[object, ...]:
-    # With these ids, a second verdict on a decision or a second fill of a leg violates a unique index.
+    # With these ids, a second approval of a decision, sending of a ticket or booking of a fill violates a unique index.
     match fact:
-        case OrderApproved() | OrderRefused():
+        case OrderApproved():
             return fact.order_id, "verdict"
-        case OrderFilled():
-            return fact.order_id, fact.leg
+        case OrderSubmitted():
+            return fact.tickets[0].client_id, "submitted"
+        case OrderFilled() if fact.client_id:
+            return fact.client_id, fact.execution_id, fact.leg
+        case OrderFilled() if fact.leg != "manual":
+            return fact.order_id, fact.leg, fact.at
         case _:
             return (stream_version,)
+
+
+async def approval(log: Log, account_id: str, order_id: str) -> OrderApproved | None:
+    return await log.find(derive_id(account_id, order_id, "verdict"), OrderApproved)
+
+
+async def named(log: Log) -> list[AccountOpened]:
+    """How each account that a person created was opened, oldest first."""
+    # Spelled as in the index that serves it.
+    rows = await log.sql.fetch(
+        f"""
+        select body from events
+        where type = '{AccountOpened.TYPE}' and stream not like '{account_stream(FRESH)}%' order by position
+        """
+    )
+    return [msgspec.json.decode(row[0], type=AccountOpened) for row in rows]
 
 
 async def with_open_orders(log: Log) -> list[str]:
@@ -80,3 +155,60 @@ async def with_open_orders(log: Log) -> list[str]:
         OrderApproved.TYPE,
     )
     return [row[0].removeprefix(account_stream("")) for row in rows]
+
+
+async def halt_everywhere(log: Log) -> TradingHalted | None:
+    """The halt of all accounts, if one is in force."""
+    row = await log.sql.fetchrow(
+        f"{SELECT_EVENTS} where stream = $1 order by stream_version desc limit 1", HALTS_STREAM
+    )
+    fact = recorded_from(row).decode() if row else None
+    return fact if isinstance(fact, TradingHalted) else None
+
+
+async def halted_since_resuming(log: Log) -> list[str]:
+    """The accounts whose latest word on halts may be a halt."""
+    rows = await log.sql.fetch(
+        """
+        select stream from events where type = any($1) and body->>'everywhere' = 'true' group by stream
+        having max(position) filter (where type = $2) = max(position)
+        """,
+        [AccountHalted.TYPE, AccountResumed.TYPE],
+        AccountHalted.TYPE,
+    )
+    return [row[0].removeprefix(account_stream("")) for row in rows]
+
+
+async def fills(log: Log, account_id: str, since: datetime) -> list[OrderFilled]:
+    query = "select body from events where stream = $1 and type = $2 and effective_at >= $3 order by stream_version"
+    rows = await log.sql.fetch(query, account_stream(account_id), OrderFilled.TYPE, since)
+    return [msgspec.json.decode(row[0], type=OrderFilled) for row in rows]
+
+
+async def orders(
+    log: Log,
+    *,
+    account_id: str | None = None,
+    order_id: str | None = None,
+    status: str | None = None,
+    symbol: str | None = None,
+    before: int | None = None,
+    limit: int = 100,
+) -> list[OrderView]:
+    """From the read table, newest first."""
+    filters = {
+        "view->>'account_id' = ${}": account_id,
+        "id = ${}": order_id,
+        "status = ${}": status,
+        "symbol = ${}": symbol,
+        "position < ${}": before,
+    }
+    used = {clause: value for clause, value in filters.items() if value is not None}
+    where = " and ".join(clause.format(number) for number, clause in enumerate(used, start=2)) or "true"
+    query = f"select view from orders where {where} order by position desc limit $1"
+    return [msgspec.json.decode(row[0], type=OrderView) for row in await log.sql.fetch(query, limit, *used.values())]
+
+
+async def _since(log: Log, account_id: str, version: int) -> list[Recorded]:
+    query = f"{SELECT_EVENTS} where stream = $1 and stream_version >= $2 order by stream_version"
+    return [recorded_from(row) for row in await log.sql.fetch(query, account_stream(account_id), version)]

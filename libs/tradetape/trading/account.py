@@ -1,10 +1,10 @@
-"""An account's state, as a fold over its events. `evolve` never rejects a recorded fact."""
+"""An account, as a fold over its events. `evolve` never rejects a recorded fact."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from tradetape.events import Event
@@ -14,85 +14,40 @@ from tradetape.events.accounts import (
     DividendPaid,
     HoldingMarked,
     HoldingSplit,
-    Limits,
     OrderApproved,
     OrderCancelled,
     OrderFilled,
-    Policy,
+    OrderRefused,
     TradeClosed,
 )
+from tradetape.events.brokers import (
+    BrokerConnected,
+    BrokerFailed,
+    CashAdjusted,
+    DifferenceFound,
+    DifferenceSettled,
+    HoldingProtected,
+    HoldingUnprotected,
+    OrderSubmitted,
+    TicketChanged,
+)
+from tradetape.events.controls import (
+    AccountAdvanced,
+    AccountHalted,
+    AccountResumed,
+    LimitsChanged,
+    MandateRevoked,
+    MandateSigned,
+)
+from tradetape.trading.state import CENT, ZERO, Account, History, Holding, Link, Prices, cash_amount
+from tradetape.trading.tickets import Placed
 
-ZERO = Decimal(0)
-CENT = Decimal("0.01")
+__all__ = ["CENT", "ZERO", "Account", "Holding", "Prices", "cash_amount", "evolve"]
 
-# Prices by symbol. A holding that has none is valued at its last mark.
-Prices = Mapping[str, Decimal]
+V = TypeVar("V")
 
-
-def cash_amount(amount: Decimal) -> Decimal:
-    """Prices keep all their digits. Cash is rounded, half to even, at the moment that it moves."""
-    return amount.quantize(CENT)
-
-
-class Holding(Struct, frozen=True, kw_only=True):
-    """An open trade. `order` is its plan, restated in today's shares. A short's quantities are negative."""
-
-    order: OrderApproved
-    quantity: Decimal
-    # All that the trade has entered, of which `entry_price` is the mean price.
-    entered: Decimal
-    entry_price: Decimal
-    opened_at: datetime
-    mark: Decimal
-    highest: Decimal
-    lowest: Decimal
-    # The net cash that the trade has moved so far, which is its profit once nothing is held.
-    cash_flow: Decimal
-    fees: Decimal
-    dividends: Decimal = ZERO
-    bars_held: int = 0
-
-
-class Account(Struct, frozen=True, kw_only=True):
-    account_id: str
-    currency: str
-    cash: Decimal
-    clock: datetime
-    limits: Limits
-    policy: Policy
-    working: dict[str, OrderApproved] = {}
-    holdings: dict[str, Holding] = {}
-
-    @property
-    def free_cash(self) -> Decimal:
-        return self.free_cash_at({})
-
-    def free_cash_at(self, prices: Prices) -> Decimal:
-        """A short locks its proceeds and as much again, so it uses cash as a purchase does and gives no leverage."""
-        reserved = sum(order.reserved for order in self.working.values())
-        return self.cash - reserved - 2 * self.owed_at(prices)
-
-    def owed_at(self, prices: Prices) -> Decimal:
-        """What it would cost to buy back every short."""
-        return -sum((self.value_at(s, prices) for s, held in self.holdings.items() if held.quantity < 0), ZERO)
-
-    def value_at(self, symbol: str, prices: Prices) -> Decimal:
-        held = self.holdings.get(symbol)
-        return cash_amount(held.quantity * prices.get(symbol, held.mark)) if held else ZERO
-
-    def quantity_in(self, symbol: str) -> Decimal:
-        return self.holdings[symbol].quantity if symbol in self.holdings else ZERO
-
-    def order_in(self, symbol: str) -> OrderApproved | None:
-        """The order that is working in a symbol, or whose holding is still open."""
-        return self.holdings[symbol].order if symbol in self.holdings else self.working.get(symbol)
-
-    @property
-    def equity(self) -> Decimal:
-        return self.equity_at({})
-
-    def equity_at(self, prices: Prices) -> Decimal:
-        return self.cash + sum(self.value_at(symbol, prices) for symbol in self.holdings)
+RATE_WINDOW = timedelta(hours=1)
+_VALUATIONS_KEPT = timedelta(days=2)
 
 
 def evolve(account: Account | None, fact: Event) -> Account:
@@ -104,48 +59,151 @@ def evolve(account: Account | None, fact: Event) -> Account:
             clock=fact.clock,
             limits=fact.limits,
             policy=fact.policy,
+            history=History(peak=fact.cash),
+            broker=fact.broker,
+            pace=fact.pace,
+            link=Link(environment=fact.environment),
         )
     if account is None:
         raise ValueError(f"{fact.TYPE} before the account was opened")
     match fact:
+        case HoldingMarked():
+            held = _seen(account.holdings[fact.symbol], fact.low, fact.high)
+            held = replace(held, mark=fact.close, marked_at=fact.at, bars_held=held.bars_held + 1)
+            return _holding(_at(account, fact.at), held)
         case OrderApproved():
-            working = {**account.working, fact.instrument.symbol: fact}
-            return replace(account, working=working, clock=max(account.clock, fact.decided_at))
-        case OrderCancelled():
-            return replace(account, working={s: o for s, o in account.working.items() if s != fact.symbol})
+            return _approved(_at(account, fact.decided_at), fact)
         case OrderFilled():
-            return _fill(account, fact)
+            return _fill(_at(account, fact.at), fact)
+        case OrderCancelled():
+            return _ended(account, fact.symbol, fact.order_id)
+        case OrderRefused():
+            return _ended(account, fact.instrument.symbol, fact.order_id)
         case HoldingSplit():
             return _split(account, fact)
         case DividendPaid():
             held = account.holdings[fact.symbol]
             held = replace(held, dividends=held.dividends + fact.amount, cash_flow=held.cash_flow + fact.amount)
             return replace(_holding(account, held), cash=account.cash + fact.amount)
-        case HoldingMarked():
-            held = _seen(account.holdings[fact.symbol], fact.low, fact.high)
-            held = replace(held, mark=fact.close, bars_held=held.bars_held + 1)
-            return replace(_holding(account, held), clock=max(account.clock, fact.at))
         case TradeClosed():
-            symbol = fact.instrument.symbol
-            return replace(account, holdings={s: h for s, h in account.holdings.items() if s != symbol})
+            return replace(account, holdings=_without(account.holdings, fact.instrument.symbol))
         case AccountWaiting():
-            return replace(account, clock=max(account.clock, fact.clock))
+            return _at(account, fact.clock)
         case _:
-            return account
+            return _linked(_controlled(account, fact), fact)
+
+
+def _controlled(account: Account, fact: Event) -> Account:
+    match fact:
+        case AccountHalted():
+            for held in account.holdings.values() if fact.flatten else ():
+                account = _holding(account, replace(held, flattened_at=held.flattened_at or fact.at))
+            return replace(account, halts=(*account.halts, fact))
+        case AccountResumed():
+            return replace(account, halts=tuple(each for each in account.halts if each.everywhere != fact.everywhere))
+        case LimitsChanged():
+            return replace(account, limits=fact.limits, policy=fact.policy)
+        case MandateSigned():
+            return _link(account, mandate=fact)
+        case MandateRevoked():
+            return _link(account, mandate=None)
+        case AccountAdvanced():
+            return replace(_at(account, fact.to), pace="wall" if fact.caught_up else account.pace)
+    return account
+
+
+def _linked(account: Account, fact: Event) -> Account:
+    link = account.link
+    match fact:
+        case OrderSubmitted():
+            return _submitted(account, fact)
+        case TicketChanged():
+            return _ticket(account, replace(link.tickets[fact.client_id], state=fact.state, changed_at=fact.at))
+        case BrokerConnected():
+            return _link(account, broker_account=fact.broker_account, failure=None)
+        case BrokerFailed():
+            return _link(account, failure=fact.failure)
+        case CashAdjusted():
+            # Moving the past by as much keeps a deposit from hiding a loss, and a withdrawal from looking like one.
+            valuations = tuple((at, equity + fact.amount) for at, equity in account.history.valuations)
+            history = replace(account.history, peak=account.history.peak + fact.amount, valuations=valuations)
+            return replace(account, cash=account.cash + fact.amount, history=history)
+        case DifferenceFound():
+            return _link(account, differences={**link.differences, fact.symbol: fact})
+        case DifferenceSettled():
+            unmanaged = {s: shares for s, shares in {**link.unmanaged, fact.symbol: fact.unmanaged}.items() if shares}
+            return _link(account, differences=_without(link.differences, fact.symbol), unmanaged=unmanaged)
+        case HoldingUnprotected():
+            return _holding(account, replace(account.holdings[fact.symbol], unprotected=fact.message))
+        case HoldingProtected():
+            return _holding(account, replace(account.holdings[fact.symbol], unprotected=None))
+    return account
+
+
+def _at(account: Account, instant: datetime) -> Account:
+    """Move the clock on. The account is valued as it leaves an instant, when all that instant's marks are in."""
+    if instant <= account.clock:
+        return account
+    limits = account.limits
+    if account.pace == "data" and limits.max_daily_loss_fraction is None and limits.max_drawdown_fraction is None:
+        return replace(account, clock=instant)
+    valuations = (*account.history.valuations, (account.clock, equity := account.equity))
+    old = sum(at < instant - _VALUATIONS_KEPT for at, _ in valuations)
+    history = replace(account.history, peak=max(account.history.peak, equity), valuations=valuations[max(old - 1, 0) :])
+    return replace(account, clock=instant, history=history)
+
+
+def _approved(account: Account, order: OrderApproved) -> Account:
+    symbol = order.instrument.symbol
+    if symbol in account.working:
+        return replace(account, queued={**account.queued, symbol: order})
+    if not order.is_exit and account.limits.max_orders_per_hour is not None:
+        recent = (at for at in account.history.entries if order.decided_at - at < RATE_WINDOW)
+        account = replace(account, history=replace(account.history, entries=(*recent, order.decided_at)))
+    return replace(account, working={**account.working, symbol: order})
+
+
+def _ended(account: Account, symbol: str, order_id: str) -> Account:
+    working, queued = account.working.get(symbol), account.queued.get(symbol)
+    if queued and queued.order_id == order_id:
+        return replace(account, queued=_without(account.queued, symbol))
+    if working is None or working.order_id != order_id:
+        return account
+    if queued:
+        return replace(account, working={**account.working, symbol: queued}, queued=_without(account.queued, symbol))
+    return replace(account, working=_without(account.working, symbol))
+
+
+def _submitted(account: Account, fact: OrderSubmitted) -> Account:
+    order, first = next(each for each in reversed(account.orders) if each.order_id == fact.order_id), fact.tickets[0]
+    if first.leg == "entry" and first.price:
+        # From here it is known what the order can cost at most.
+        order = replace(order, quantity=first.quantity, reserved=cash_amount(abs(first.quantity) * first.price))
+        account = replace(account, working={**account.working, fact.symbol: order})
+    tickets = {name: placed for name, placed in account.link.tickets.items() if placed.matters_at(fact.at)} | {
+        ticket.client_id: Placed(
+            ticket=ticket, order=order, group=first.client_id, submitted_at=fact.at, changed_at=fact.at
+        )
+        for ticket in fact.tickets
+    }
+    return _link(account, tickets=tickets, submissions=account.link.submissions + 1)
 
 
 def _fill(account: Account, fill: OrderFilled) -> Account:
+    placed = account.link.tickets[fill.client_id] if fill.client_id else None
     held = account.holdings.get(fill.symbol) or Holding(
-        order=account.working[fill.symbol],
+        order=placed.order if placed else account.working[fill.symbol],
         quantity=ZERO,
         entered=ZERO,
         entry_price=fill.price,
         opened_at=fill.at,
         mark=fill.price,
+        marked_at=fill.at,
         highest=fill.price,
         lowest=fill.price,
         cash_flow=ZERO,
         fees=ZERO,
+        flattened_at=fill.at if any(halt.flatten for halt in account.halts) else None,
     )
     if fill.leg == "entry":
         entered = held.entered + fill.quantity
@@ -158,11 +216,25 @@ def _fill(account: Account, fill: OrderFilled) -> Account:
         cash_flow=held.cash_flow + flow,
         fees=held.fees + fill.fee,
     )
-    working = dict(account.working)
-    if not fill.partial and (order := working.get(fill.symbol)) and order.order_id == fill.order_id:
-        del working[fill.symbol]
-    clock = max(account.clock, fill.at)
-    return replace(_holding(account, held), working=working, cash=account.cash + flow, clock=clock)
+    if placed:
+        account = _booked(account, placed, fill)
+    if not fill.partial:
+        account = _ended(account, fill.symbol, fill.order_id)
+    return replace(_holding(account, held), cash=account.cash + flow)
+
+
+def _booked(account: Account, placed: Placed, fill: OrderFilled) -> Account:
+    shares, order = abs(fill.quantity), account.working.get(fill.symbol)
+    executions = (*placed.executions, fill.execution_id or "")
+    placed = replace(
+        placed, filled=placed.filled + shares, value=placed.value + shares * fill.price, executions=executions
+    )
+    if order and order.order_id == fill.order_id and placed.ticket.leg == "entry":
+        left = max(placed.left, ZERO)
+        reserved = cash_amount(left * (placed.ticket.price or fill.price))
+        order = replace(order, quantity=left.copy_sign(order.quantity), reserved=reserved)
+        account = replace(account, working={**account.working, fill.symbol: order})
+    return _ticket(account, placed)
 
 
 def _split(account: Account, split: HoldingSplit) -> Account:
@@ -182,8 +254,11 @@ def _split(account: Account, split: HoldingSplit) -> Account:
             target=order.target and price(order.target),
         )
 
+    account = replace(account, splits={**account.splits, split.symbol: split.ex_date})
     if order := account.working.get(split.symbol):
         account = replace(account, working={**account.working, split.symbol: restated(order)})
+    if unmanaged := account.link.unmanaged.get(split.symbol):
+        account = _link(account, unmanaged={**account.link.unmanaged, split.symbol: shares(unmanaged)})
     if held := account.holdings.get(split.symbol):
         held = replace(
             held,
@@ -205,3 +280,15 @@ def _seen(held: Holding, low: Decimal, high: Decimal) -> Holding:
 
 def _holding(account: Account, held: Holding) -> Account:
     return replace(account, holdings={**account.holdings, held.order.instrument.symbol: held})
+
+
+def _ticket(account: Account, placed: Placed) -> Account:
+    return _link(account, tickets={**account.link.tickets, placed.client_id: placed})
+
+
+def _link(account: Account, **changes: object) -> Account:
+    return replace(account, link=replace(account.link, **changes))
+
+
+def _without(values: Mapping[str, V], symbol: str) -> dict[str, V]:
+    return {name: value for name, value in values.items() if name != symbol}

@@ -19,15 +19,12 @@ from tradetape.events.accounts import (
 from tradetape.trading import risk
 from tradetape.trading.account import Account, evolve
 from tradetape.trading.fills import Delisting, Session, close_out, trade_sessions
+from tradetape.trading.limits import DEFAULT_LIMITS, DEFAULT_POLICY, RESEARCH_LIMITS
 from tradetape.trading.sizing import Proposal, Sized, aim_of, is_short, only_exits, size_aim, size_bracket
 
+__all__ = ["DEFAULT_LIMITS", "DEFAULT_POLICY", "RESEARCH_LIMITS", "STARTING_CASH", "Input", "open_simulated", "step"]
+
 STARTING_CASH = Decimal(100_000)
-DEFAULT_LIMITS = Limits(
-    max_order_notional=Decimal(25_000), max_risk_fraction=Decimal("0.025"), max_entry_drift_fraction=Decimal("0.05")
-)
-# A backtest measures the decisions, so nothing caps their size or their loss.
-RESEARCH_LIMITS = Limits(max_order_notional=None, max_risk_fraction=None, max_entry_drift_fraction=None)
-DEFAULT_POLICY = Policy(order_notional=Decimal(10_000), default_horizon=20, fee_bps=Decimal(1), slippage_bps=Decimal(2))
 
 # Several sessions are the bars of one period, whose orders share the cash.
 Input = Proposal | Session | tuple[Session, ...] | Delisting

@@ -1,0 +1,61 @@
+"""The limits that accounts start with, and whether a change allows more than before."""
+
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from tradetape.events.accounts import Limits, Policy
+from tradetape.trading.state import Account
+
+# For an account that lives for one run.
+DEFAULT_LIMITS = Limits(
+    max_order_notional=Decimal(25_000), max_risk_fraction=Decimal("0.025"), max_entry_drift_fraction=Decimal("0.05")
+)
+# For a named account, which is left alone for months.
+ACCOUNT_LIMITS = replace(
+    DEFAULT_LIMITS,
+    max_symbol_fraction=Decimal("0.3"),
+    max_exposure_fraction=Decimal(1),
+    max_holdings=20,
+    max_daily_loss_fraction=Decimal("0.03"),
+    max_drawdown_fraction=Decimal("0.15"),
+    max_orders_per_hour=60,
+    max_decision_age_s=2 * 3600,
+    # A free quote is fifteen minutes late.
+    max_price_age_s=20 * 60,
+    # Longer than a long weekend, and shorter than a week of holidays.
+    max_wait_s=5 * 24 * 3600,
+    min_reward_to_risk=Decimal(1),
+)
+# A backtest measures the decisions, so nothing caps their size or their loss.
+RESEARCH_LIMITS = Limits(max_order_notional=None, max_risk_fraction=None, max_entry_drift_fraction=None)
+
+DEFAULT_POLICY = Policy(order_notional=Decimal(10_000), default_horizon=20, fee_bps=Decimal(1), slippage_bps=Decimal(2))
+ACCOUNT_POLICY = replace(DEFAULT_POLICY, underweight="halve")
+# The broker charges the fees, and an entry's limit lies this far past the quote so that it fills at once.
+OUTSIDE_POLICY = replace(ACCOUNT_POLICY, fee_bps=Decimal(0), slippage_bps=Decimal(30))
+
+
+def widened(limits: Limits, policy: Policy, new_limits: Limits, new_policy: Policy) -> tuple[str, ...]:
+    """The names of all that allows more than it did. Null is the widest of all."""
+    pairs = {name: (getattr(limits, name), getattr(new_limits, name)) for name in Limits.__struct_fields__}
+    pairs["order_notional"] = policy.order_notional, new_policy.order_notional
+    wider = [
+        name
+        for name, (old, new) in pairs.items()
+        if old is not None and (new is None or (new < old if name.startswith("min_") else new > old))
+    ]
+    # Neither of two ways to size an order is the safer one, so any such change needs the same consent.
+    others = (name for name in Policy.__struct_fields__ if name not in ("order_notional", "underweight"))
+    return (*wider, *(name for name in others if getattr(policy, name) != getattr(new_policy, name)))
+
+
+def mandate_gap(account: Account) -> str | None:
+    """Why an account may take no entry for want of a mandate, or None if it may."""
+    if not account.is_outside:
+        return None
+    if (mandate := account.link.mandate) is None:
+        return "has no mandate"
+    if wider := widened(mandate.limits, mandate.policy, account.limits, account.policy):
+        return f"has outgrown its mandate in {', '.join(wider)}"
+    return None

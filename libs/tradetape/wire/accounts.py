@@ -1,0 +1,125 @@
+"""Commands and answers about accounts, halts and trades."""
+
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from tradetape.events.accounts import Limits, OrderApproved, PolicyKind, Refusal
+from tradetape.events.brokers import Ticket
+from tradetape.events.values import Failure
+from tradetape.views.orders import OrderView
+from tradetape.wire.models import Word
+
+MAX_AMOUNT = 10**12
+
+AccountName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,39}\Z")]
+Count = Annotated[int, Meta(ge=0, le=10**9)]
+
+
+class _Command(Struct, frozen=True, forbid_unknown_fields=True):
+    def __post_init__(self) -> None:
+        # msgspec accepts "NaN" as a Decimal, and cannot put a bound on one.
+        for name in self.__struct_fields__:
+            value, most = getattr(self, name), 1 if name.endswith("_fraction") else MAX_AMOUNT
+            if isinstance(value, Decimal) and not (value.is_finite() and 0 <= value <= most):
+                raise ValueError(f"{name} must be from 0 to {most:,}, not {value}")
+
+
+class LimitsCommand(_Command, frozen=True, kw_only=True):
+    """What is left out stays as it is, and null is no limit. The last four are the policy's."""
+
+    max_order_notional: Decimal | UnsetType | None = UNSET
+    max_risk_fraction: Decimal | UnsetType | None = UNSET
+    max_entry_drift_fraction: Decimal | UnsetType | None = UNSET
+    max_symbol_fraction: Decimal | UnsetType | None = UNSET
+    max_exposure_fraction: Decimal | UnsetType | None = UNSET
+    max_holdings: Count | UnsetType | None = UNSET
+    max_daily_loss_fraction: Decimal | UnsetType | None = UNSET
+    max_drawdown_fraction: Decimal | UnsetType | None = UNSET
+    max_orders_per_hour: Count | UnsetType | None = UNSET
+    max_decision_age_s: Count | UnsetType | None = UNSET
+    max_price_age_s: Count | UnsetType | None = UNSET
+    max_wait_s: Count | UnsetType | None = UNSET
+    min_reward_to_risk: Decimal | UnsetType | None = UNSET
+    order_notional: Decimal | UnsetType = UNSET
+    underweight: Literal["halve", "close"] | UnsetType = UNSET
+    kind: PolicyKind | UnsetType = UNSET
+    slots: Annotated[int, Meta(ge=1, le=1000)] | UnsetType = UNSET
+
+
+class AccountCommand(_Command, frozen=True, kw_only=True):
+    name: AccountName
+    broker: Word = "sim"
+    environment: Word | None = None
+    # For a simulated account only. An outside one has what its broker says.
+    cash: Decimal | None = None
+    currency: Annotated[str, Meta(pattern=r"^[A-Z]{3,5}\Z")] = "USD"
+    limits: LimitsCommand = LimitsCommand()
+
+
+class AdvanceCommand(_Command, frozen=True, kw_only=True):
+    # The day to whose end the account moves. Default: now, after which it follows the wall clock.
+    to: Word | None = None
+
+
+class MandateCommand(_Command, frozen=True, kw_only=True):
+    # The limits that the signer was shown. If the account has others by now, nothing is signed.
+    limits: Limits | None = None
+
+
+class SettleCommand(_Command, frozen=True, kw_only=True):
+    """Accepts what the broker holds of a symbol, gives up an unknown order in it, or says that it was delisted."""
+
+    symbol: Word
+    # What the missing shares fetched. Default: their last mark.
+    price: Decimal | None = None
+    delisted: bool = False
+
+
+class HaltCommand(_Command, frozen=True, kw_only=True):
+    # Default: every account.
+    account: Word | None = None
+    flatten: bool = False
+    reason: Annotated[str, Meta(max_length=500)] = ""
+
+
+class LiftCommand(_Command, frozen=True, kw_only=True):
+    # Default: the halt of every account.
+    account: Word | None = None
+
+
+class TradeCommand(_Command, frozen=True, kw_only=True):
+    run_id: Word
+    # Default: a fresh simulated account.
+    account: Word | None = None
+    dry_run: bool = False
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What the gate makes of one decision. "traded" is a decision that already has its order on the account."""
+
+    run_id: str
+    account_id: str
+    symbol: str
+    verdict: Literal["approved", "refused", "skipped", "traded"]
+    approved: OrderApproved | None = None
+    refusals: tuple[Refusal, ...] = ()
+    # Why there is no order, or what it will wait for.
+    note: str | None = None
+    # In a dry run on an outside account: what would go to the broker at its present quote.
+    tickets: tuple[Ticket, ...] = ()
+    # The recorded order. A dry run records none.
+    order: OrderView | None = None
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    """What a broker says of an account. With a `failure`, the rest may be missing."""
+
+    account_id: str
+    broker: str
+    ok: bool
+    failure: Failure | None = None
+    broker_account: str | None = None
+    cash: Decimal | None = None
+    holdings: dict[str, Decimal] = {}
