@@ -21,7 +21,7 @@ from tradetape.web import AnyRequest, bearer_token
 from tradetape.wire.access import ROLES, STACK_TOKEN, Role
 
 _READING = ("GET", "HEAD", "OPTIONS")
-_PUBLIC = ("/v1/schema", "/static/", "/signin", "/preferences")
+_PUBLIC = ("/v1/schema", "/static/", "/signin", "/preferences", "/healthz", "/readyz")
 # By method and path template. The viewer's commands record nothing and spend nothing.
 _EXCEPTIONS: dict[tuple[str, str], Role] = {
     ("POST", "/v1/runs/{run_id}/replay"): "viewer",
