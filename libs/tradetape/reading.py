@@ -4,6 +4,7 @@ The gateway serves and records these briefs. A backtest renders the same ones to
 whether an earlier run had the same inputs. The instant and the log position come from the run, never from an agent.
 """
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
@@ -24,11 +25,12 @@ from tradetape.market.snapshots import snapshot_of
 from tradetape.store import Log, market
 from tradetape.strategies import lookups
 from tradetape.strategies.blinding import Mask, relative_days
+from tradetape.strategies.block import Input
 from tradetape.strategies.briefs import Snapshot, portfolio, render
-from tradetape.strategies.graph import PROBE, AgentBlock, Strategy, sources
-from tradetape.strategies.holdings import Portfolio, holdings_brief
+from tradetape.strategies.graph import PROBE, Strategy
+from tradetape.strategies.holdings import Portfolio
 from tradetape.strategies.identity import MASKED_CLOSE, MASKED_SYMBOL, Identity, Subject
-from tradetape.strategies.needs import needs, needs_of
+from tradetape.strategies.needs import needs
 from tradetape.strategies.queries import Brief, BriefBlock
 from tradetape.trading.step import STARTING_CASH
 
@@ -57,24 +59,24 @@ class Reader:
     async def identity(self) -> Identity:
         known = await self._snapshots(_IDENTITY)
         subjects = [self._subject(each) for each in known]
+        lessons = tuple(each.id for each in self.strategy.lessons if each.holds_at(self.start.as_of))
         if self.strategy.is_portfolio:
             present = tuple(filter(None, subjects))
             subject = present[0] if len(present) == len(subjects) else None
-            return Identity(subject=subject, subjects=present, **asdict(portfolio.identity(known)))
+            return Identity(subject=subject, subjects=present, lessons=lessons, **asdict(portfolio.identity(known)))
         (snapshot,), (subject,) = known, subjects
         brief = render(_IDENTITY, Mask(subject).over(snapshot) if subject and self.strategy.blind else snapshot)
-        return self._dated(Identity(subject=subject, **asdict(brief)))
+        return self._dated(Identity(subject=subject, lessons=lessons, **asdict(brief)))
 
-    async def brief(self, block: str, query: BriefBlock) -> tuple[Brief, list[RunFlagged]]:
-        if query.brief == "holdings":
-            first, as_of = self.instruments[0], self.start.as_of
-            return holdings_brief(
-                self.holdings or _ALL_CASH, first.currency, as_of, market_of(first).tz, query.days
-            ), []
+    async def brief(self, block: str, query: Input) -> tuple[Brief, list[RunFlagged]]:
         visible = [await self._visible(each) for each in await self._snapshots(query)]
-        briefs = [render(query, each) for each in visible]
-        readers = [name for name, each in self.strategy.blocks.items() if block in sources(each) and name != PROBE]
+        if "read_account" in query.PERMISSIONS or query.holdings_days:
+            visible = [dataclasses.replace(each, portfolio=self.holdings or _ALL_CASH) for each in visible]
+        readers = [name for name, each in self.strategy.blocks.items() if block in each.sources() and name != PROBE]
         agent = readers[0] if readers and any(each.name == readers[0] for each in self.strategy.agents()) else None
+        if whole := query.render_all(visible):
+            return self._dated(whole), checks.flags(query, visible[0], whole, agent)
+        briefs = [query.render(each) for each in visible]
         flags = [checks.flags(query, *pair, agent) for pair in zip(visible, briefs, strict=True)]
         if self.strategy.is_portfolio:
             symbols = [each.symbol for each in self.instruments]
@@ -84,7 +86,7 @@ class Reader:
     async def look_up(self, agent: str, tool: ToolCall) -> tuple[Brief, list[RunFlagged]]:
         asker, flags = self.strategy.blocks.get(agent), []
         try:
-            lookup = lookups.parse(tool, asker.tools if isinstance(asker, AgentBlock) else ())
+            lookup = lookups.parse(tool, getattr(asker, "tools", ()))
             if (permitted := self._permitted(lookup)) is None:
                 message = f"{agent} asked a tool about {lookup.symbol!r}, which is not the run's instrument."
                 flags.append(RunFlagged(code="wrong_company", message=message, agent=agent))
@@ -113,8 +115,8 @@ class Reader:
         is_benchmark = asked == benchmark and isinstance(lookup, lookups.PriceHistory) and not self.strategy.blind
         return (first, benchmark, benchmark) if is_benchmark else None
 
-    async def _snapshots(self, query: BriefBlock) -> list[Snapshot]:
-        every = (need for each in self.instruments for need in needs_of(query, each.symbol, market_of(each).benchmark))
+    async def _snapshots(self, query: Input) -> list[Snapshot]:
+        every = (need for each in self.instruments for need in query.needs(each.symbol, market_of(each).benchmark))
         return await self._load(self.instruments, dict.fromkeys(every))
 
     async def _load(self, instruments: Iterable[Instrument], wanted: Iterable[Need]) -> list[Snapshot]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tradetape.events.calls import Reply
 from tradetape.events.values import MAX_HORIZON_BARS, RATINGS, Decision, Rating
-from tradetape.strategies.graph import Output
+from tradetape.strategies.block import Output
 
 MAX_THESIS_CHARS = 6000
 MAX_CONCLUSION_CHARS = 240

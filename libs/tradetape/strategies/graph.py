@@ -4,74 +4,55 @@ Every run stores its whole graph, and replay reads it back with these types. A f
 default that is true of old graphs; none may be renamed, and no default may change.
 """
 
-from typing import Annotated, Literal
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
+from tradetape.events.envelope import Instant
 from tradetape.events.runs import Agent
-from tradetape.strategies.queries import BriefBlock
+from tradetape.strategies import kinds
+from tradetape.strategies.block import MAX_ROUNDS, Block, Name, Output, Part, Ports, Text, Tier, Title, ToolName
+from tradetape.strategies.kinds.agent import AgentBlock
+from tradetape.strategies.kinds.debate import DebateBlock, Side
+from tradetape.strategies.kinds.decision import DecisionBlock
+from tradetape.strategies.prompts import Section
 
-MAX_ROUNDS = 5
-MAX_TOOL_ROUNDS = 10
+__all__ = [
+    "MAX_ROUNDS",
+    "AgentBlock",
+    "Block",
+    "DebateBlock",
+    "DecisionBlock",
+    "Name",
+    "Output",
+    "Side",
+    "Strategy",
+    "Text",
+    "Tier",
+    "Title",
+    "ToolName",
+]
+
+MAX_BLOCKS = 64
+MAX_LESSONS = 50
 # The instruments of one run.
 MAX_PORTFOLIO = 40
 # The block that a blind run adds, to ask the model which company it has been reading about.
 PROBE = "probe"
+# The interpreter reads this brief itself, for the opening of every prompt.
+IDENTITY_BLOCK = "identity"
 
-Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,39}$")]
-Title = Annotated[str, Meta(min_length=1, max_length=60)]
-Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
-Tier = Literal["quick", "deep"]
-Output = Literal["report", "view", "plan"]
-ToolName = Literal["price_history", "search_news", "statements"]
-
-
-class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Defaults are omitted so that a new optional field changes no old fingerprint."""
+if TYPE_CHECKING:
+    AnyBlock = Block
+else:
+    # The kinds are an open set, so each block is decoded by its own once the strategy has been.
+    AnyBlock = Any
 
 
-class _Speaking(_Part, frozen=True, kw_only=True):
-    stage: Name
-    # A block abstains when none of its `inputs` has anything to say. `context` alone is not enough.
-    inputs: Annotated[tuple[Name, ...], Meta(min_length=1)]
-    context: tuple[Name, ...] = ()
-    model: Tier = "quick"
-
-
-class AgentBlock(_Speaking, frozen=True, kw_only=True, tag="agent"):
-    title: Title
-    prompt: Text
-    output: Output = "report"
-    # After this many rounds of calling its tools, the agent must answer with what it has.
-    tools: tuple[ToolName, ...] = ()
-    tool_rounds: Annotated[int, Meta(ge=1, le=MAX_TOOL_ROUNDS)] = 3
-
-
-class Side(_Part, frozen=True, kw_only=True):
-    title: Title
-    prompt: Text
-
-
-class DebateBlock(_Speaking, frozen=True, kw_only=True, tag="debate"):
-    """All sides speak at once. In each further round they read the debate so far, and get `rebuttal`."""
-
-    sides: Annotated[dict[Name, Side], Meta(min_length=2, max_length=8)]
-    rebuttal: Text
-    rounds: Annotated[int, Meta(ge=1, le=MAX_ROUNDS)] = 1
-
-
-class DecisionBlock(_Speaking, frozen=True, kw_only=True, tag="decision"):
-    """The agent whose answer is the run's decision: a plan for one instrument, or weights for a portfolio of many."""
-
-    title: Title
-    prompt: Text
-    output: Literal["plan", "portfolio"] = "plan"
-
-
-Block = BriefBlock | AgentBlock | DebateBlock | DecisionBlock
-
-
-class Options(_Part, frozen=True, kw_only=True):
+class Options(Part, frozen=True, kw_only=True):
     """The blocks that `--analysts` chooses among, and the debate that `--rounds` sets."""
 
     analysts: tuple[Name, ...] = ()
@@ -80,65 +61,110 @@ class Options(_Part, frozen=True, kw_only=True):
     backtest_at: Literal["end", "open"] = "end"
 
 
-class Strategy(_Part, frozen=True, kw_only=True):
+class Lesson(Part, frozen=True, kw_only=True):
+    """Every agent reads it, in runs dated from `learned_at` until `expires_at`."""
+
+    id: Annotated[str, Meta(min_length=1, max_length=80)]
+    text: Annotated[str, Meta(min_length=1, max_length=2000)]
+    learned_at: Instant
+    expires_at: Instant | None = None
+
+    def holds_at(self, as_of: datetime) -> bool:
+        return self.learned_at <= as_of and (self.expires_at is None or as_of < self.expires_at)
+
+
+class Strategy(Part, frozen=True, kw_only=True):
     format: Literal[1]
     name: Name
     description: Text
-    # Follows the instrument's identity in every system message.
-    charter: Text
+    # Follows the instrument's identity in every system message. A strategy that calls no model needs none.
+    charter: Annotated[str, Meta(max_length=20_000)] = ""
     # Sent once after an unreadable answer, with `{problem}` replaced by what was wrong.
-    repair: Text
-    blocks: Annotated[dict[Name, Block], Meta(max_length=64)]
+    repair: Text = "Your answer could not be used: {problem}. Answer again, in the form that the task asks for."
+    blocks: Annotated[dict[Name, AnyBlock], Meta(max_length=MAX_BLOCKS)]
     options: Options = Options()
     # Names, dates and price levels are masked in all that the agents read.
     blind: bool = False
+    lessons: Annotated[tuple[Lesson, ...], Meta(max_length=MAX_LESSONS)] = ()
+
+    def __post_init__(self) -> None:
+        for name, block in self.blocks.items():
+            self.blocks[name] = kinds.block_from(block)
 
     @property
     def decider(self) -> str:
-        return next(name for name, block in self.blocks.items() if isinstance(block, DecisionBlock))
+        """Where the kind that decides is not installed, it is the block that all the others lead to."""
+        found = (name for name, block in self.blocks.items() if block.decides)
+        return next(found, None) or [name for name in in_order(self.blocks) if name != PROBE][-1]
 
     @property
     def is_portfolio(self) -> bool:
         """Whether one run takes all the instruments."""
-        return any(isinstance(block, DecisionBlock) and block.output == "portfolio" for block in self.blocks.values())
+        return any(block.is_portfolio for block in self.blocks.values())
 
     @property
     def holdings_days(self) -> int:
         """How many days of its own trades it reads with its holdings, or 0 if it reads neither."""
-        briefs = [block for block in self.blocks.values() if isinstance(block, BriefBlock)]
-        return max((block.days for block in briefs if block.brief == "holdings"), default=0)
+        return max((block.holdings_days for block in self.blocks.values()), default=0)
+
+    @property
+    def versions(self) -> dict[str, int]:
+        """Of each kind of block that it uses, as installed here."""
+        return dict(sorted((block.kind, block.VERSION) for block in self.blocks.values()))
 
     def agents(self) -> tuple[Agent, ...]:
-        found = []
-        for name, block in self.blocks.items():
-            if isinstance(block, DebateBlock):
-                found += [
-                    Agent(name=side, title=spec.title, stage=block.stage, tier=block.model, rounds=block.rounds)
-                    for side, spec in block.sides.items()
-                ]
-            elif not isinstance(block, BriefBlock):
-                found.append(Agent(name=name, title=block.title, stage=block.stage, tier=block.model))
-        return tuple(found)
+        return tuple(agent for name, block in self.blocks.items() for agent in block.agents(name))
+
+    def ports(self) -> dict[str, Ports]:
+        """The values that each block gives."""
+        found: dict[str, Ports] = {}
+        for name in in_order(self.blocks):
+            found[name] = self.blocks[name].outputs(found)
+        return found
 
     def block_of(self, agent: str) -> str:
         return next(name for name, block in self.blocks.items() if agent in speakers(name, block))
 
     def from_on(self, agent: str) -> set[str]:
         """An agent, and every agent of the blocks that read it, directly or not."""
-        reached = {self.block_of(agent)}
-        while more := {name for name, block in self.blocks.items() if reached & set(sources(block))} - reached:
-            reached |= more
-        later = reached - {self.block_of(agent)}
-        return {agent, *(each for name in later for each in speakers(name, self.blocks[name]))}
+        own = self.block_of(agent)
+        later = [name for name in self.blocks if name != own and own in upstream(self.blocks, name)]
+        within = self.blocks[own].following(own, agent)
+        return {*within, *(each for name in later for each in speakers(name, self.blocks[name]))}
+
+    def taught(self, block: str, lesson_ids: Collection[str]) -> list[Section]:
+        """The lessons as a block's agents read them. Models wrote them, so they are quoted like any report."""
+        lines = [f"- {' '.join(each.text.split())}" for each in self.lessons if each.id in lesson_ids]
+        if not lines or block == PROBE:
+            return []
+        return [Section(tag="report", title="Lessons from earlier trades", text="\n".join(lines))]
 
 
 def speakers(name: str, block: Block) -> tuple[str, ...]:
     """The agents of a block."""
-    if isinstance(block, BriefBlock):
-        return ()
-    return tuple(block.sides) if isinstance(block, DebateBlock) else (name,)
+    return tuple(agent.name for agent in block.agents(name))
 
 
 def sources(block: Block) -> tuple[str, ...]:
     """The blocks that must finish before this one starts."""
-    return () if isinstance(block, BriefBlock) else (*block.inputs, *block.context)
+    return block.sources()
+
+
+def in_order(blocks: Mapping[str, Block]) -> list[str]:
+    """Names with every block after its sources."""
+    return list(TopologicalSorter({name: block.sources() for name, block in blocks.items()}).static_order())
+
+
+def upstream(blocks: Mapping[str, Block], *names: str) -> set[str]:
+    """Some blocks, and all that they wait for."""
+    found, unvisited = set(names), list(names)
+    while unvisited:
+        new = {each for each in blocks[unvisited.pop()].sources() if each in blocks} - found
+        found |= new
+        unvisited += new
+    return found
+
+
+def ends(blocks: Mapping[str, Block]) -> list[str]:
+    """The blocks that matter though nothing reads them: the decision, whatever can refuse, and the probe."""
+    return [name for name, block in blocks.items() if block.decides or "refuse" in block.PERMISSIONS or name == PROBE]

@@ -54,3 +54,5 @@ class Identity(Brief, frozen=True, kw_only=True, omit_defaults=True):
     subject: Subject | None
     # All of a portfolio's, of which `subject` is the first.
     subjects: tuple[Subject, ...] = ()
+    # The ids of the strategy's lessons that hold at the run's instant.
+    lessons: tuple[str, ...] = ()

@@ -9,9 +9,9 @@ from msgspec import Meta, Struct
 from tradetape.events.calls import ToolCall
 from tradetape.events.data import Need
 from tradetape.events.market import Article, Bar, Statement
+from tradetape.strategies.block import ToolName
 from tradetape.strategies.briefs import Snapshot, render
 from tradetape.strategies.briefs.snapshot import UNAVAILABLE, price, table
-from tradetape.strategies.graph import ToolName
 from tradetape.strategies.needs import YEAR_DAYS
 from tradetape.strategies.queries import Brief, BriefBlock
 

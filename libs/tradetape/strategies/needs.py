@@ -1,7 +1,8 @@
 """The data that each brief reads. Ingest supplies it, and the gateway loads it and nothing else."""
 
 from tradetape.events.data import Need
-from tradetape.events.market import MACRO, Kind
+from tradetape.events.market import DAILY, MACRO, Kind
+from tradetape.strategies.block import Block
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.queries import BriefBlock, BriefName
 
@@ -38,7 +39,11 @@ _DAYS: dict[BriefName, dict[Kind, int]] = {
 }
 
 
-def needs_of(query: BriefBlock, symbol: str, benchmark: str) -> list[Need]:
+def needs_of(query: Block, symbol: str, benchmark: str) -> list[Need]:
+    return query.needs(symbol, benchmark)
+
+
+def brief_needs(query: BriefBlock, symbol: str, benchmark: str) -> list[Need]:
     windows = dict(_DAYS[query.brief])
     if query.brief == "news":
         windows["news"] = query.days
@@ -52,8 +57,9 @@ def needs_of(query: BriefBlock, symbol: str, benchmark: str) -> list[Need]:
 
 
 def needs(strategy: Strategy, symbol: str, benchmark: str) -> tuple[Need, ...]:
-    """The longest window of each kind that any of the strategy's briefs reads."""
-    queries = [block for block in strategy.blocks.values() if isinstance(block, BriefBlock)]
-    every = [need for query in [BriefBlock(brief="identity"), *queries] for need in needs_of(query, symbol, benchmark)]
-    longest = {(need.symbol, need.kind, need.interval): need for need in sorted(every, key=lambda need: need.days)}
-    return tuple(longest.values())
+    """The longest window of each kind that any of the strategy's blocks reads."""
+    blocks = [BriefBlock(brief="identity"), *strategy.blocks.values()]
+    every = [need for block in blocks for need in block.needs(symbol, benchmark)]
+    # Daily first, as a snapshot takes the first supply of a kind for the daily one.
+    every.sort(key=lambda need: (need.interval != DAILY, need.days))
+    return tuple({(need.symbol, need.kind, need.interval): need for need in every}.values())

@@ -5,7 +5,7 @@ Wording belongs in the strategy file, which each run pins. Nothing here adds a r
 
 import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,8 +13,11 @@ from msgspec.structs import replace
 from tradetape.events.calls import Message, Prompt, Reply
 from tradetape.events.values import Decision
 from tradetape.strategies.answers import SCHEMAS
-from tradetape.strategies.graph import Output, Strategy, ToolName
+from tradetape.strategies.block import Output, ToolName
 from tradetape.strategies.tools import TOOLS
+
+if TYPE_CHECKING:
+    from tradetape.strategies.graph import Strategy
 
 # A quoted section: its opening tag, its text and its closing tag.
 QUOTED = re.compile(r"(<(?:data|report) title=[^\n]*>\n)(.*?)(\n</(?:data|report)>)", re.S)
@@ -31,7 +34,12 @@ class Section(Struct, frozen=True, kw_only=True):
 
 
 def compose(
-    strategy: Strategy, identity: str, sections: Sequence[Section], task: str, output: Output, tools: Sequence[ToolName]
+    strategy: "Strategy",
+    identity: str,
+    sections: Sequence[Section],
+    task: str,
+    output: Output,
+    tools: Sequence[ToolName],
 ) -> Prompt:
     return Prompt(
         messages=(
@@ -65,7 +73,7 @@ def without_tools(prompt: Prompt) -> Prompt:
     return Prompt(messages=tuple(messages), schema=prompt.schema)
 
 
-def repair(strategy: Strategy, prompt: Prompt, answer: str, problem: str) -> Prompt:
+def repair(strategy: "Strategy", prompt: Prompt, answer: str, problem: str) -> Prompt:
     # Providers refuse an empty assistant message, and a runaway answer could fill the context.
     said = Message(role="assistant", content=answer.strip()[:2000] or "(no answer)")
     again = Message(role="user", content=strategy.repair.strip().replace("{problem}", problem))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tradetape.events.calls import Tool
-from tradetape.strategies.graph import ToolName
+from tradetape.strategies.block import ToolName
 
 MAX_CALLS_A_ROUND = 6
 _USE = " Call it only if the data that you were given leaves a question open."

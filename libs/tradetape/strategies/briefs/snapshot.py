@@ -12,6 +12,7 @@ from tradetape.events.data import Supply
 from tradetape.events.instrument import Instrument
 from tradetape.events.market import DAILY, MACRO, Article, ArticleKind, Bar, Datum, Dividend, Kind, Split
 from tradetape.strategies.briefs.adjusting import Series, adjusted
+from tradetape.strategies.holdings import Portfolio, holdings_brief
 from tradetape.strategies.queries import Brief
 
 D = TypeVar("D", bound=Datum)
@@ -31,6 +32,8 @@ class Snapshot:
     sessions: Sequence[date]
     data: Mapping[str, Sequence[Datum]]
     supplies: Sequence[Supply] = ()
+    # Only for a block that may read the account.
+    portfolio: Portfolio | None = None
 
     def of(self, kind: type[D], symbol: str | None = None) -> list[D]:
         return [each for each in self.data.get(symbol or self.instrument.symbol, ()) if isinstance(each, kind)]
@@ -51,6 +54,11 @@ class Snapshot:
 
     def local(self, instant: datetime) -> str:
         return f"{instant.astimezone(self.zone):%Y-%m-%d %H:%M}"
+
+    def holdings(self, days: int) -> Brief:
+        if self.portfolio is None:
+            return Brief(title="Your portfolio", state="unavailable", text="No account was given.")
+        return holdings_brief(self.portfolio, self.instrument.currency, self.as_of, self.zone, days)
 
     def lacking(self, title: str, kind: Kind, if_empty: str) -> Brief:
         """The brief for no data. An outage or an absent source must not read as "there was none"."""

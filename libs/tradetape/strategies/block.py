@@ -1,0 +1,208 @@
+"""What every kind of block declares, and how the rest of the product asks it.
+
+A kind is one frozen struct: its fields are what a strategy file may say, and its methods are all that anything else
+knows of it. Runs store these structs, so a field may be added with a default, and none may be renamed.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from msgspec import Meta, Struct
+
+from tradetape.events.data import Need
+from tradetape.events.runs import Agent
+from tradetape.strategies import expressions
+
+if TYPE_CHECKING:
+    from tradetape.strategies.briefs.snapshot import Snapshot
+    from tradetape.strategies.queries import Brief
+    from tradetape.strategies.step import Result, Step
+    from tradetape.strategies.variants import Variant
+
+MAX_ROUNDS = 5
+CHARS_A_TOKEN = 4
+# What an answer takes without reasoning.
+ANSWER_TOKENS = 450
+
+Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,39}$")]
+Names = Annotated[tuple[Name, ...], Meta(max_length=64)]
+# The name of a value, which an expression must be able to spell.
+Word = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Title = Annotated[str, Meta(min_length=1, max_length=60)]
+Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
+Expression = Annotated[str, Meta(min_length=1, max_length=expressions.MAX_CHARS)]
+Tier = Literal["quick", "deep"]
+Output = Literal["report", "view", "plan"]
+ToolName = Literal["price_history", "search_news", "statements"]
+Role = Literal["input", "analysis", "decision"]
+# There is no permission to size, approve or send an order. Only the risk gate does that, after the graph has ended.
+Permission = Literal["read_market", "read_account", "call_model", "refuse", "propose"]
+# By name, any type that msgspec can convert. Every value may also be None, which means unavailable.
+Ports = Mapping[str, Any]
+
+
+class Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Defaults are omitted so that a new optional field changes no old fingerprint."""
+
+
+class Formula(NamedTuple):
+    """An expression in a block: where it stands, the type it must have, and the block's own values that it may read."""
+
+    path: str
+    text: str
+    wants: Any = None
+    own: Ports = MappingProxyType({})
+
+
+class Fault(NamedTuple):
+    """What a kind finds wrong with one of its blocks. `path` is inside the block."""
+
+    code: str
+    path: str
+    message: str
+    remedy: str
+
+
+class Load(NamedTuple):
+    """What one agent takes in one run."""
+
+    calls: float
+    input_tokens: float
+    cached_tokens: float
+    output_tokens: float
+
+
+class Block(Part, frozen=True, kw_only=True):
+    # Raised whenever the same fields and inputs could give another result.
+    VERSION: ClassVar[int] = 1
+    ROLE: ClassVar[Role] = "analysis"
+    PERMISSIONS: ClassVar[tuple[Permission, ...]] = ()
+
+    when: Annotated[Expression | None, Meta(description="The block is skipped unless this is true.")] = None
+    after: Annotated[Names, Meta(description="Blocks to wait for, without reading them.")] = ()
+    on_failure: Annotated[Literal["fail", "skip"], Meta(description="Whether its failure ends the run.")] = "fail"
+    version: Annotated[int | None, Meta(description="The version of the kind that it was written for.")] = None
+    permissions: Annotated[tuple[Permission, ...] | None, Meta(description="The most that it may do.")] = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def decides(self) -> bool:
+        return self.ROLE == "decision"
+
+    @property
+    def is_portfolio(self) -> bool:
+        """Whether it decides on all of a run's instruments at once."""
+        return False
+
+    @property
+    def holdings_days(self) -> int:
+        """How many days of the account's trades it reads with its holdings, or 0 if it reads neither."""
+        return 0
+
+    def reads(self) -> Mapping[str, Sequence[str]]:
+        """The blocks that it names, by the field that names them."""
+        return {}
+
+    def formulas(self) -> Iterator[Formula]:
+        if self.when:
+            yield Formula("when", self.when, bool)
+
+    def sources(self) -> tuple[str, ...]:
+        """The blocks that must end before this one starts."""
+        named = [name for names in self.reads().values() for name in names]
+        computed = [block for each in self.formulas() for block, _ in expressions.references(each.text) if block]
+        return tuple(dict.fromkeys([*named, *computed, *self.after]))
+
+    def expects(self) -> Mapping[str, Ports]:
+        """The values that it needs of other blocks, besides those in its formulas."""
+        return {}
+
+    def outputs(self, others: Mapping[str, Ports]) -> Ports:
+        """The values that it gives, where its sources give `others`."""
+        return {}
+
+    def needs(self, symbol: str, benchmark: str) -> list[Need]:
+        """Its observation window. Ingest supplies this, and the gateway loads nothing else."""
+        return []
+
+    def agents(self, name: str) -> tuple[Agent, ...]:
+        """Who calls a model. Each gets one by its tier."""
+        return ()
+
+    def following(self, name: str, agent: str) -> set[str]:
+        """One of its agents, and those of its own that a fork from there must ask again."""
+        return {agent}
+
+    def configured(self, name: str, analysts: Sequence[str] | None, rounds: int | None) -> Self | None:
+        """For a deciding block that takes `--analysts` and `--rounds` itself. None leaves them to the graph."""
+        return None
+
+    def labels(self, name: str) -> list[str]:
+        """Its boxes in a diagram."""
+        return [agent.title for agent in self.agents(name)] or [name]
+
+    def faults(self) -> Iterator[Fault]:
+        return iter(())
+
+    def depth(self, name: str) -> int:
+        """How many of its calls wait for each other."""
+        return max((agent.rounds for agent in self.agents(name)), default=0)
+
+    def most_calls(self, name: str) -> int:
+        """With every unreadable answer asked for again."""
+        return 2 * sum(agent.rounds for agent in self.agents(name))
+
+    def written(self, name: str, instruments: int) -> int:
+        """About how many tokens it adds to the prompt of a block that reads it."""
+        return ANSWER_TOKENS * sum(agent.rounds for agent in self.agents(name)) or 60
+
+    def loads(self, name: str, read: int, instruments: int) -> dict[str, Load]:
+        """What each agent should take, where the block is given `read` tokens."""
+        return {a.name: Load(a.rounds, a.rounds * read, 0, a.rounds * ANSWER_TOKENS) for a in self.agents(name)}
+
+    def varied(self, name: str, variant: "Variant", scope: Collection[str]) -> Self:
+        """The block under a variant. Agents outside `scope` keep their prompts."""
+        return self
+
+    def keeping(self, gone: Collection[str]) -> Self | None:
+        """The block once others have left the graph, or None if it rested on them alone."""
+        return self
+
+    async def run(self, step: "Step") -> "Result":
+        raise NotImplementedError(f"the kind {self.kind} does not say how it runs")
+
+
+class Input(Block, frozen=True, kw_only=True):
+    """Point-in-time data, rendered by the gateway and recorded as it was handed over."""
+
+    ROLE = "input"
+    PERMISSIONS = ("read_market",)
+    # Whether its values describe one instrument, and so are not given in a run on several.
+    PER_INSTRUMENT: ClassVar[bool] = True
+
+    @property
+    def topic(self) -> str | None:
+        """What a variant withholds it as: "news" or "fundamentals"."""
+        return None
+
+    def essential(self, symbol: str) -> list[Need]:
+        """The needs without which it has nothing to say: by default, the first."""
+        return self.needs(symbol, symbol)[:1]
+
+    def render(self, snapshot: "Snapshot") -> "Brief":
+        """From data that has already been cut off at the run's instant."""
+        raise NotImplementedError(f"the kind {self.kind} does not say what it reads")
+
+    def render_all(self, snapshots: Sequence["Snapshot"]) -> "Brief | None":
+        """One brief for all of a run's instruments, where it is not each one's own under its symbol."""
+        return None
+
+    def written(self, name: str, instruments: int) -> int:
+        return 250 * instruments
+
+    async def run(self, step: "Step") -> "Result":
+        return await step.read(self)

@@ -1,0 +1,115 @@
+"""Holding a document to its structs key by key, as a decoder stops at the first fault and a user wants them all."""
+
+import re
+from difflib import get_close_matches
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import msgspec
+from msgspec import NODEFAULT, Struct
+
+from tradetape.strategies.findings import Finding
+
+# Stands for a value that cannot be used.
+BAD: Any = object()
+
+# What someone writes who wants a strategy to trade by itself. None of it exists, and the reason is worth giving.
+_TRADING = re.compile(
+    r"(?:^|[_-])(?:(?:skip|bypass|disable|no|ignore|override)[_-]?(?:risk|gate|limits?)|risk[_-]?(?:gate|checks?|limits?)"
+    r"|bypass|execut\w+|brokers?|orders?|trade)(?:$|[_-])|^(?:risk|gate|limits)$",
+    re.I,
+)
+_OUR_WORDS = {"`str`": "text", "`int`": "a whole number", "`float`": "a number", "`bool`": "true or false"}
+_OUR_WORDS |= {"`array`": "a list", "`object`": "a table", "`decimal`": "a number", " | null`": "`"}
+
+
+def bypass(word: object, path: str) -> Finding | None:
+    if not _TRADING.search(str(word)):
+        return None
+    return Finding(
+        code="risk_gate_bypass",
+        path=path,
+        message=f"{str(word)[:60]!r} would go around the risk gate, which follows every decision",
+        remedy="remove it: a strategy only proposes, and limits belong to the account",
+    )
+
+
+def nearest(word: object, known: list[str]) -> str:
+    close = get_close_matches(str(word).lower()[:60], known, 1)
+    return f"did you mean {close[0]}?" if close else f"use one of {', '.join(known)}"
+
+
+def shaped(value: Any, wanted: Any, path: str, found: list[Finding]) -> Any:
+    """The value as the wanted type, less any optional parts that are faulty, or BAD."""
+    plain = _plain(wanted)
+    origin, parts = get_origin(plain), get_args(plain)
+    if isinstance(value, dict) and isinstance(plain, type) and issubclass(plain, Struct):
+        return _struct(value, plain, path, found)
+    if isinstance(value, dict) and origin is dict:
+        keys = [_converted(key, parts[0], _inside(path, key), found) for key in value]
+        value = {key: shaped(item, parts[1], _inside(path, key), found) for key, item in value.items()}
+        if any(each is BAD for each in (*keys, *value.values())):
+            return BAD
+    elif isinstance(value, list | tuple) and origin is tuple and parts[-1] is ...:
+        value = [shaped(item, parts[0], f"{path}[{number}]", found) for number, item in enumerate(value)]
+        if any(each is BAD for each in value):
+            return BAD
+    return _converted(value, wanted, path, found)
+
+
+def _struct(given: dict[str, Any], kind: type[Struct], path: str, found: list[Finding]) -> Any:
+    fields, kept = _fields(kind), {}
+    for key, value in given.items():
+        where = _inside(path, key)
+        if key in fields:
+            kept[key] = shaped(value, fields[key].type, where, found)
+        elif key != kind.__struct_config__.tag_field:
+            message, remedy = f"unknown field `{str(key)[:60]}`", nearest(key, list(fields))
+            found.append(bypass(key, where) or Finding(code="unknown_key", path=where, message=message, remedy=remedy))
+    required = [key for key, each in fields.items() if each.default is NODEFAULT and each.default_factory is NODEFAULT]
+    found += [
+        Finding(code="missing_key", path=_inside(path, key), message=f"`{key}` is required", remedy="add it")
+        for key in required
+        if key not in given
+    ]
+    if any(kept.get(key, BAD) is BAD for key in required):
+        return BAD
+    return _converted({key: value for key, value in kept.items() if value is not BAD}, kind, path or "$", found)
+
+
+def _converted(value: Any, wanted: Any, path: str, found: list[Finding]) -> Any:
+    try:
+        return msgspec.convert(value, wanted)
+    except msgspec.ValidationError as error:
+        cause = str(error).partition(" - at `")[0]
+    plain, code, remedy = _plain(wanted), "bad_value", "change it"
+    if get_origin(plain) is Literal:
+        cause, remedy = f"{str(value)[:60]!r} is not allowed", nearest(value, [str(each) for each in get_args(plain)])
+    elif ", got `" in cause:
+        code, remedy = "wrong_type", "change its type"
+    elif "matching regex '^[a-z]" in cause:
+        cause = f"{str(value)[:60]!r} is not a name"
+        remedy = "use at most 40 lower-case letters, digits and _, beginning with a letter"
+    for theirs, ours in reversed(_OUR_WORDS.items()):
+        cause = cause.replace(theirs, ours)
+    finding = Finding(code=code, path=path, message=cause[0].lower() + cause[1:], remedy=remedy)
+    found.append((".permissions[" in path and bypass(value, path)) or finding)
+    return BAD
+
+
+@cache
+def _fields(kind: type[Struct]) -> dict[str, msgspec.structs.FieldInfo]:
+    return {each.encode_name: each for each in msgspec.structs.fields(kind)}
+
+
+def _plain(wanted: Any) -> Any:
+    """Without its bounds, and without None."""
+    if get_origin(wanted) is Annotated:
+        return _plain(get_args(wanted)[0])
+    others = [each for each in get_args(wanted) if each is not NoneType]
+    return _plain(others[0]) if get_origin(wanted) in (Union, UnionType) and len(others) == 1 else wanted
+
+
+def _inside(path: str, key: object) -> str:
+    return f"{path}.{str(key)[:60]}" if path else str(key)[:60]

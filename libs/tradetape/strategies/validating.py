@@ -1,0 +1,230 @@
+"""All that is wrong with a strategy, at once. A faulty block gets a stand-in, so that it hides no other fault."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, get_args
+
+import msgspec
+
+from tradetape.events.market import DAILY, INTERVALS
+from tradetape.strategies import expressions, kinds
+from tradetape.strategies.block import Block, Input, Name, Permission, Ports
+from tradetape.strategies.findings import Finding, Offer, Report
+from tradetape.strategies.graph import IDENTITY_BLOCK, MAX_BLOCKS, PROBE, Strategy, ends, in_order, speakers, upstream
+from tradetape.strategies.kinds.absent import MissingBlock, WithheldBlock
+from tradetape.strategies.shapes import BAD, bypass, nearest, shaped
+
+__all__ = ["MAX_CHARS", "Finding", "Offer", "Report", "validate"]
+
+MAX_CHARS = 500_000
+MAX_FINDINGS = 500
+# The last three name roles when models are chosen.
+_RESERVED = (IDENTITY_BLOCK, PROBE, "all", "quick", "deep")
+
+Blocks = Mapping[str, Block]
+
+
+def validate(given: str | Mapping[str, Any] | Strategy, offers: Sequence[Offer] = ()) -> Report:
+    """`given` is a file's text, the same as plain data, or a strategy. `offers` are the markets that it must suit."""
+    document = _document(given)
+    if isinstance(document, Finding):
+        return Report(findings=(document,))
+    found: list[Finding] = []
+    tables = document.get("blocks")
+    blocks = {}
+    if isinstance(tables, dict):
+        blocks = {name: _block(name, table, found) for name, table in tables.items()}
+        document["blocks"] = {}
+    strategy = shaped(document, Strategy, "", found)
+    if isinstance(tables, dict):
+        found += [*_names(blocks), *_links(blocks), *_decision(blocks), *_declared(blocks), *_flow(blocks)]
+    if strategy is not BAD:
+        found += _settings(strategy, blocks)
+    is_sound = not found
+    findings = tuple(dict.fromkeys([*found, *_data(blocks, offers)]))[:MAX_FINDINGS]
+    if not is_sound:
+        return Report(findings=findings)
+    strategy = msgspec.structs.replace(strategy, blocks=blocks)
+    depths: dict[str, int] = {}
+    for name in in_order(blocks):
+        depths[name] = blocks[name].depth(name) + max((depths[each] for each in blocks[name].sources()), default=0)
+    return Report(
+        findings=findings,
+        strategy=strategy,
+        calls=sum(agent.rounds for agent in strategy.agents()),
+        most_calls=sum(block.most_calls(name) for name, block in blocks.items()),
+        depth=max(depths.values()),
+    )
+
+
+def _error(code: str, path: str, message: str, remedy: str) -> Finding:
+    return Finding(code=code, path=path, message=message, remedy=remedy)
+
+
+def _document(given: str | Mapping[str, Any] | Strategy) -> dict[str, Any] | Finding:
+    if isinstance(given, str) and len(given) > MAX_CHARS:
+        return _error("too_large", "$", f"it has more than {MAX_CHARS:,} characters", "shorten its prompts")
+    try:
+        document = tomllib.loads(given) if isinstance(given, str) else msgspec.json.decode(msgspec.json.encode(given))
+    except (ValueError, RecursionError) as error:
+        remedy = "compare it with `tradetape strategies show committee`"
+        return _error("bad_syntax", "$", f"it is not valid TOML ({str(error)[:200]})", remedy)
+    if isinstance(blocks := document.get("blocks"), dict) and len(blocks) > MAX_BLOCKS:
+        return _error("too_large", "blocks", f"it has {len(blocks)} blocks", f"keep to {MAX_BLOCKS}")
+    return dict(document)
+
+
+def _block(name: str, table: object, found: list[Finding]) -> Block:
+    path = f"blocks.{name[:60]}"
+    shaped(name, Name, path, found)
+    if (fields := shaped(table, dict[str, Any], path, found)) is BAD:
+        return MissingBlock.standing_for({}, "it is faulty")
+    if "type" not in fields:
+        found.append(_error("missing_key", f"{path}.type", "`type` is required", nearest("", kinds.names())))
+        return MissingBlock.standing_for(fields, "it is faulty")
+    try:
+        block = shaped(fields, kinds.named(str(fields["type"])[:60]), path, found)
+    except kinds.UnknownKind as error:
+        remedy = f"install its package, or {nearest(fields['type'], kinds.names())}"
+        unknown = _error("unknown_kind", f"{path}.type", str(error), remedy)
+        found.append(bypass(fields["type"], f"{path}.type") or unknown)
+        block = BAD
+    return MissingBlock.standing_for(fields, "it is faulty") if block is BAD else block
+
+
+def _names(blocks: Blocks) -> Iterator[Finding]:
+    taken = set(_RESERVED)
+    for block, spec in blocks.items():
+        agents = speakers(block, spec)
+        for name in (*[block] * (block not in agents), *agents):
+            if name in taken:
+                yield _error("name_taken", f"blocks.{block}", f"the name {name!r} is already in use", "choose another")
+            taken.add(name)
+
+
+def _links(blocks: Blocks) -> Iterator[Finding]:
+    for name, block in blocks.items():
+        computed = {each.path: [b for b, _ in expressions.references(each.text) if b] for each in block.formulas()}
+        for key, named in {**block.reads(), **computed, "after": block.after}.items():
+            yield from _unknown(f"blocks.{name}.{key}", named, [each for each in blocks if each != name], name)
+    waits = {name: [each for each in block.sources() if each in blocks] for name, block in blocks.items()}
+    while True:
+        try:
+            TopologicalSorter(waits).prepare()
+            break
+        except CycleError as error:
+            first, second, *_ = cycle = error.args[1]
+            message = f"blocks wait for each other: {' -> '.join(cycle)}"
+            yield _error("cycle", f"blocks.{second}", message, "remove one link, or repeat with a loop block")
+            waits[second].remove(first)
+    faulty = [block for block in blocks.values() if isinstance(block, MissingBlock)]
+    roots = [*ends(blocks), *(name for name in blocks if any(name in each.mentioned for each in faulty))]
+    # What a faulty block would have read, or whether it would have been the end, cannot be told.
+    roots += [name for name, block in blocks.items() if isinstance(block, MissingBlock)]
+    if any(block.decides for block in blocks.values()):
+        for name in (each for each in blocks if each not in upstream(blocks, *roots)):
+            message = f"nothing leads from blocks.{name} to the decision"
+            yield _error("unreachable_block", f"blocks.{name}", message, "add it to a block's inputs, or remove it")
+
+
+def _unknown(path: str, named: Sequence[str], known: list[str], itself: str = "") -> Iterator[Finding]:
+    for name in named:
+        if name not in known and name != itself:
+            yield _error("unknown_block", path, f"it names {name[:60]!r}, which is no block", nearest(name, known))
+
+
+def _decision(blocks: Blocks) -> Iterator[Finding]:
+    deciders = [name for name, block in blocks.items() if block.decides]
+    needed = "it needs exactly one block of type decision, rule_decision or another deciding kind"
+    if len(deciders) > 1:
+        message = f"{needed}, and has {', '.join(deciders)}"
+        yield _error("several_decisions", "blocks", message, "make them agents, and choose in a rule_decision")
+    if not deciders and not any(isinstance(block, MissingBlock) for block in blocks.values()):
+        yield _error("no_decision", "blocks", f"{needed}, and has none", "add one")
+    for name in (each for each in deciders if blocks[each].on_failure == "skip"):
+        yield _error("bad_value", f"blocks.{name}.on_failure", "a run cannot go on without its decision", "remove it")
+
+
+def _declared(blocks: Blocks) -> Iterator[Finding]:
+    for name, block in blocks.items():
+        path = f"blocks.{name}"
+        for fault in block.faults():
+            yield _error(fault.code, f"{path}.{fault.path}".rstrip("."), fault.message, fault.remedy)
+        if block.version not in (None, block.VERSION):
+            message = f"it was written for version {block.version} of {block.kind}, and {block.VERSION} is installed"
+            yield _error("version_mismatch", f"{path}.version", message, "install that version, or change this one")
+        needed = {*block.PERMISSIONS, *["read_account"] * bool(block.holdings_days)}
+        if beyond := needed - set(get_args(Permission)) or needed & ({"propose"} if not block.decides else set()):
+            message = f"the kind {block.kind} claims {', '.join(sorted(beyond))}, which would go around the risk gate"
+            yield _error("risk_gate_bypass", f"{path}.type", message, "use a kind that only reads, refuses or decides")
+        elif block.permissions is not None and (lacking := sorted(needed - set(block.permissions))):
+            message = f"the kind {block.kind} needs {', '.join(lacking)}"
+            yield _error("permission_denied", f"{path}.permissions", message, "grant that, or use another kind")
+        if "refuse" in needed and not block.decides and block.on_failure == "skip":
+            yield _error("bad_value", f"{path}.on_failure", "a check that may be passed over is none", "remove it")
+
+
+def _flow(blocks: Blocks) -> Iterator[Finding]:
+    """The types of the values that go from block to block."""
+    known: dict[str, Ports] = {}
+    is_portfolio = any(block.is_portfolio for block in blocks.values())
+    # A block comes after its sources, as it rests on more. Unlike a sort of the graph, this is no matter for a cycle.
+    for name in sorted(blocks, key=lambda each: len(upstream(blocks, each))):
+        block = blocks[name]
+        if is_portfolio and isinstance(block, Input) and block.PER_INSTRUMENT:
+            known[name] = {}
+        elif not isinstance(block, MissingBlock | WithheldBlock):
+            known[name] = block.outputs(known)
+    for name, block in blocks.items():
+        for formula in block.formulas():
+            try:
+                expressions.type_of(formula.text, {**known, "": formula.own}, formula.wants)
+            except expressions.BadExpression as error:
+                yield _error(error.code, f"blocks.{name}.{formula.path}", error.message, error.remedy)
+        for source, wanted in block.expects().items():
+            offered = known.get(source, wanted)
+            if lacking := [
+                k for k, port in wanted.items() if k not in offered or not expressions.fits(offered[k], port)
+            ]:
+                key = next((key for key, named in block.reads().items() if source in named), "type")
+                message = f"it needs {', '.join(lacking)} of {source}, which gives {', '.join(offered) or 'only text'}"
+                remedy = "change that block's output, or read another"
+                yield _error("type_mismatch", f"blocks.{name}.{key}", message, remedy)
+
+
+def _settings(strategy: Strategy, blocks: Blocks) -> Iterator[Finding]:
+    options = strategy.options
+    deciding = [agent for name, block in blocks.items() if block.decides for agent in speakers(name, block)]
+    yield from _unknown("options.analysts", options.analysts, [*blocks, *deciding])
+    yield from _unknown("options.rounds", [options.rounds] if options.rounds else [], list(blocks))
+    uses = Counter(lesson.id for lesson in strategy.lessons)
+    for number, lesson in enumerate(strategy.lessons):
+        if uses[lesson.id] > 1:
+            yield _error("name_taken", f"lessons[{number}].id", f"{lesson.id!r} is already in use", "choose another")
+        if lesson.expires_at and lesson.expires_at <= lesson.learned_at:
+            yield _error("bad_value", f"lessons[{number}].expires_at", "it expires before it is learned", "change it")
+
+
+def _data(blocks: Blocks, offers: Sequence[Offer]) -> Iterator[Finding]:
+    for name, block in blocks.items():
+        path = f"blocks.{name}"
+        for need in block.essential("") if isinstance(block, Input) else ():
+            if need.interval != DAILY and not offers:
+                message = f"it reads {need.interval} bars, which daily data cannot give"
+                remedy = "name the symbols or the market, to check that they have them"
+                yield Finding(code="unchecked_window", path=path, message=message, remedy=remedy, severity="warning")
+            for offer in offers:
+                finest = min(offer.intervals, key=INTERVALS.__getitem__, default=None)
+                if need.kind not in offer.kinds:
+                    code, message = "source_unavailable", f"{offer.name} has no source of {need.kind}, and none stored"
+                    remedy = "import some with `tradetape data import`, or remove the block"
+                elif need.kind == "bars" and finest and INTERVALS[finest] > INTERVALS[need.interval]:
+                    code, message = "window_too_fine", f"it reads {need.interval} bars, and {offer.name} has {finest}"
+                    remedy = f"use {finest} or coarser, or import finer bars"
+                else:
+                    continue
+                severity: Any = "warning" if block.on_failure == "skip" else "error"
+                remedy += ', or let it abstain with on_failure = "skip"' * (severity == "error")
+                yield Finding(code=code, path=path, message=message, remedy=remedy, severity=severity)

@@ -1,0 +1,27 @@
+"""A strategy as a TOML file, which reads back to the same fingerprint."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import tomlkit
+
+from tradetape.strategies.graph import Strategy
+
+
+def to_toml(strategy: Strategy) -> str:
+    return tomlkit.dumps(_readable(msgspec.to_builtins(strategy, builtin_types=(datetime,))))
+
+
+def _readable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _readable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_readable(item) for item in value]
+    # TOML drops a line break that opens a string, and lets a reader change those with a carriage return.
+    if isinstance(value, str) and "\n" in value and "\r" not in value:
+        escaped = tomlkit.string(value, multiline=True).as_string()
+        return tomlkit.value(
+            f'"""\n{escaped[3:]}' if tomlkit.value(escaped) == value else tomlkit.item(value).as_string()
+        )
+    return value
