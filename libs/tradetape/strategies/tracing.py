@@ -1,12 +1,16 @@
 """The lineage of a run's outputs, gathered as its blocks end and recorded with its own end."""
 
+from collections.abc import Sequence
+
 import msgspec
 
+from tradetape.errors import Conflict
 from tradetape.events import Blob, Draft
 from tradetape.events.blocks import BlockTrace, Idle, Refusal, RunTraced
 from tradetape.events.runs import RunFlagged, on_run
 from tradetape.strategies.door import Declined, RunError
 from tradetape.strategies.graph import Strategy, in_order, speakers
+from tradetape.strategies.kinds.absent import MissingBlock
 from tradetape.strategies.step import Result, Step
 
 MAX_CAUSE_CHARS = 300
@@ -44,6 +48,15 @@ class Trace:
             for name in in_order(blocks)
         ]
 
+    def differences(self, recorded: Sequence[BlockTrace]) -> list[str]:
+        """Code is run again by a replay, and must give what it gave."""
+        now = {each.block: each for each in msgspec.json.decode(Blob.of(self.blocks()).data, type=list[BlockTrace])}
+        return [
+            f"The output of {each.block} differs from the recorded one."
+            for each in recorded
+            if (each.state, each.values) != (now[each.block].state, now[each.block].values)
+        ]
+
     def drafts(self, run_id: str, resumptions: int, error: RunError | None = None) -> list[Draft]:
         """To append with the run's end. A failed run can be resumed, and then ends again."""
         refusal = error.refusal if isinstance(error, Declined) else None
@@ -69,3 +82,17 @@ class Trace:
         if each.state == "skipped" or each.state == "failed":
             return Idle(agents=agents, state=each.state, cause=(each.cause or "")[:MAX_CAUSE_CHARS])
         return None
+
+
+def other_versions(strategy: Strategy, traced: RunTraced | None) -> list[str]:
+    """A line for each kind that has changed since a run. One that is gone leaves nothing to run."""
+    for name, block in strategy.blocks.items():
+        if isinstance(block, MissingBlock):
+            version = f"version {traced.kinds[block.kind]} of " if traced and block.kind in traced.kinds else ""
+            message = f"{name} ran as {version}the kind {block.kind}, and now {block.cause}; install its package."
+            raise Conflict("kind_missing", message)
+    return [
+        f"The run used version {then} of the kind {kind}, and version {now} is installed."
+        for kind, now in strategy.versions.items()
+        if (then := traced.kinds.get(kind, now) if traced else 1) != now
+    ]
