@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from tradetape.events.envelope import BlobRef, Event, event
-from tradetape.events.values import Failure
+from tradetape.events.values import Decision, Failure
 
 # Only "done" has anything to say. "unreached" waited for a block that ended the run.
 BlockState = Literal["done", "abstained", "skipped", "failed", "refused", "unreached"]
@@ -22,6 +22,8 @@ class Refusal(Struct, frozen=True, kw_only=True):
     message: str
     figure: Decimal | None = None
     limit: Decimal | None = None
+    # The trade that was refused, where there was one.
+    plan: Decision | None = None
 
     def as_failure(self) -> Failure:
         return Failure(code=DECLINED, message=f"{self.code}: {self.message}")

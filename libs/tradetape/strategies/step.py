@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from tradetape.events.blocks import BlockState, Refusal
 from tradetape.events.calls import CallKey, ToolCall
+from tradetape.events.values import Decision
 from tradetape.strategies import expressions
 from tradetape.strategies.block import Input
 from tradetape.strategies.door import Answer, Declined, Door, tool_block
@@ -72,9 +73,19 @@ class Step:
             return Result(sections=[section], values=values)
         return Result(sections=[section], state="abstained", cause="None of its values could be computed.")
 
-    def refuse(self, code: str, message: str, figure: Decimal | None = None, limit: Decimal | None = None) -> NoReturn:
+    def refuse(
+        self,
+        code: str,
+        message: str,
+        figure: Decimal | None = None,
+        limit: Decimal | None = None,
+        plan: Decision | None = None,
+    ) -> NoReturn:
         """End the run with no decision."""
-        raise Declined(Refusal(block=self.name, code=code, message=message[:2000], figure=figure, limit=limit))
+        bare = plan.bare() if plan else None
+        raise Declined(
+            Refusal(block=self.name, code=code, message=message[:2000], figure=figure, limit=limit, plan=bare)
+        )
 
     async def read(self, query: Input) -> Result:
         brief = await self.door.read(self.name, query)
