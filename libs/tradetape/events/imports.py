@@ -2,10 +2,17 @@
 
 from decimal import Decimal
 
-from tradetape.events.envelope import BlobRef, Event, event
+from tradetape.events.envelope import BlobRef, Event, canonical, event
 
 # The `origin` of the events that tell of another program's result. A bundle's events have the bundle's id.
 RESULTS = "results"
+
+_NOTICE = "This was left out of the bundle that the run came in, as it holds or quotes market data."
+# What a reader gets for a blob that a bundle left out. It reads as a brief, as an identity and as a message.
+WITHHELD = canonical(
+    {"title": "Left out", "state": "unavailable", "text": _NOTICE, "subject": None, "warnings": ()}
+    | {"role": "user", "content": _NOTICE}
+)
 
 
 @event("run.imported")

@@ -38,7 +38,7 @@ async def known_at(
 
 async def last_finished(log: Log, count: int) -> list[RunRequested]:
     """Newest first."""
-    query = "select correlation_id from events where type = $1 order by position desc limit $2"
+    query = "select correlation_id from events where type = $1 and origin is null order by position desc limit $2"
     streams = [run_stream(row[0]) for row in await log.sql.fetch(query, RunFinished.TYPE, count)]
     query = "select body from events where stream = any($1) and stream_version = 1 order by position desc"
     return [_REQUEST.decode(row[0]) for row in await log.sql.fetch(query, streams)]
