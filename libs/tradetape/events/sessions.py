@@ -2,14 +2,13 @@
 
 from datetime import time
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from tradetape.events.envelope import BlobRef, Draft, Event, Instant, derive_id, event
 from tradetape.events.instrument import Instrument
-from tradetape.events.runs import DecisionProposed
-from tradetape.events.values import Failure, Rating
+from tradetape.events.values import Decision, Failure, Rating, require_positive
 
 # "catch_up" is the orchestrator's own timer, for a slot that Temporal let pass.
 Trigger = Literal["schedule", "catch_up", "person"]
@@ -40,12 +39,26 @@ class Screening(Struct, frozen=True, kw_only=True):
     top: int
 
 
+class Caps(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """At any of these the session pauses. The loss is in its account's currency."""
+
+    max_minutes: Annotated[int, Meta(ge=1, le=10**7)] | None = None
+    max_round_trips: Annotated[int, Meta(ge=1, le=10**7)] | None = None
+    max_loss: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(max_loss=self.max_loss)
+        if self.max_loss and not Decimal("0.01") <= self.max_loss <= 10**12:
+            raise ValueError(f"max_loss must be from 0.01 to {10**12:,}")
+
+
 class Ranked(Struct, frozen=True, kw_only=True):
     """`score` is null for a symbol that the screen could not measure."""
 
     symbol: str
     score: float | None
     picked: bool
+    cause: str | None
 
 
 @event("session.created")
@@ -64,6 +77,7 @@ class SessionCreated(Event, frozen=True, kw_only=True):
     quorum: int
     # For each day.
     budget_usd: Decimal | None
+    caps: Caps
     needs_approval: bool
     # Null waits for as long as the firing's decisions are good.
     approve_within_s: int | None
@@ -74,8 +88,11 @@ class SessionCreated(Event, frozen=True, kw_only=True):
 
 @event("session.paused")
 class SessionPaused(Event, frozen=True, kw_only=True):
+    """By a person, or else at a cap."""
+
     session_id: str
-    by: str
+    by: str | None
+    cap: Failure | None = None
 
 
 @event("session.resumed")
@@ -122,7 +139,7 @@ class SessionSkipped(Event, frozen=True, kw_only=True):
 
 @event("session.asked")
 class SessionAsked(Event, frozen=True, kw_only=True):
-    """The runs of one firing on one symbol."""
+    """The runs of one firing on one symbol or, under a portfolio strategy, on all, with commas between."""
 
     session_id: str
     firing_id: str
@@ -156,7 +173,10 @@ class ApprovalRequested(Event, frozen=True, kw_only=True):
     session_id: str
     firing_id: str
     account_id: str
-    proposed: DecisionProposed
+    run_id: str
+    symbol: str
+    # Null for a portfolio, whose weights are approved together.
+    decision: Decision | None
     preview: str
     expires_at: Instant
 
@@ -198,4 +218,4 @@ def on_firing(firing_id: str, fact: Event, *identity: object, run_id: str | None
 
 def answering(request: ApprovalRequested, answer: Answer) -> Draft:
     """All answers share one id, so of an approval, a rejection and the expiry, only the first is recorded."""
-    return on_firing(request.firing_id, answer, request.approval_id, "answer", run_id=request.proposed.run_id)
+    return on_firing(request.firing_id, answer, request.approval_id, "answer", run_id=request.run_id)

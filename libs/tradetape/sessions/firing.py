@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from tradetape.errors import Problem, Unreachable
 from tradetape.events import Draft, derive_id
-from tradetape.events.runs import RunRequested
 from tradetape.events.sessions import (
     SessionAsked,
     SessionDecided,
@@ -24,8 +23,8 @@ from tradetape.events.sessions import (
 )
 from tradetape.events.values import Failure
 from tradetape.runtime import Service
-from tradetape.sessions import picking
-from tradetape.sessions.managing import require_kept, timetable_of
+from tradetape.sessions import capping, picking
+from tradetape.sessions.managing import pause, require_kept, timetable_of
 from tradetape.sessions.timing import Gap
 from tradetape.store import DuplicateEvent, Store, VersionConflict, sessions, strategies
 from tradetape.store.sessions import Session
@@ -50,8 +49,10 @@ class _Firing:
 
 
 async def account_for(store: Store, session_id: str, now: datetime) -> datetime | None:
-    """Record the slots that are gone, and return the one that is due."""
-    due = None
+    """Pause at a cap, record the slots that are gone, and return the one that is due."""
+    due, session = None, await sessions.load(store, session_id)
+    if session.status == "active" and (cap := await capping.check(store, session, now)):
+        await pause(store, session, None, cap)
 
     async def decide(session: Session) -> list[Draft]:
         nonlocal due
@@ -136,62 +137,61 @@ async def _plan(service: Service, firing: _Firing) -> list[Draft]:
     command = replace(await store.load(created.command, RunCommand), date=firing.date)
     if created.account_id and created.strategy is None:
         command = await strategies.for_account(store, created.account_id, command)
-    picked = await picking.pick(store, created, firing.date)
-    command = replace(command, holdings=picked.holdings, agree=None)
-    requests: list[Draft] = []
-    failures: dict[str, Problem] = {}
-    for symbols in await requesting.questions_of(store, replace(command, symbols=picked.symbols)):
+    as_of = requesting.instant_of(created.watchlist[0], firing.date, datetime.now(UTC))
+    picked = await picking.pick(store, created, as_of)
+    command = replace(command, symbols=picked.symbols)
+    planned = await requesting.plan(store, command, created.session_id, must_be_priced=created.budget_usd is not None)
+    models = await requesting.models_of(service, planned)
+    fired = _fired(firing, planned.stored.version_id, picked)
+    cause = Draft(
+        session_stream(fired.session_id), fired, derive_id(fired.firing_id, fired.TYPE), correlation_id=fired.session_id
+    )
+    drafts, problems = [cause], []
+    for question, ids in requesting.run_ids(planned, firing.firing_id).items():
+        symbols = [each.symbol for each in question]
         try:
-            requests += await requesting.requests(
-                service,
-                replace(command, symbols=symbols),
-                f"{firing.firing_id} {symbols[0]}",
-                must_be_priced=created.budget_usd is not None,
-            )
+            requests = await requesting.requests(service, planned, models, question, ids, as_of, firing.firing_id)
         except Problem as problem:
             if problem.code in _OUR_OWN:
                 raise
             # One symbol without a price must not cost the others their turn.
-            failures |= dict.fromkeys(symbols, problem)
-    if not requests:
-        raise next(iter(failures.values()))
-    return _drafts(firing, picked, requests, failures)
+            problems.append(problem)
+            drafts.append(_failing(fired, ",".join(symbols), problem))
+        else:
+            drafts += [dataclasses.replace(each, causation_id=cause.event_id) for each in requests]
+            drafts.append(_asking(fired, ",".join(symbols), ids, held=not picked.held.isdisjoint(symbols)))
+    if len(problems) == len(planned.questions):
+        raise problems[0]
+    return drafts
 
 
-def _drafts(firing: _Firing, picked: picking.Picked, requests: list[Draft], failures: dict[str, Problem]) -> list[Draft]:
-    session_id, firing_id = firing.session.session_id, firing.firing_id
-    runs = [each.event for each in requests if isinstance(each.event, RunRequested)]
-    fired = SessionFired(
-        session_id=session_id,
-        firing_id=firing_id,
+def _fired(firing: _Firing, version_id: str | None, picked: picking.Picked) -> SessionFired:
+    return SessionFired(
+        session_id=firing.session.session_id,
+        firing_id=firing.firing_id,
         slot=firing.slot,
         trigger=firing.trigger,
         by=firing.by,
         expires_at=timetable_of(firing.session.created).good_until(firing.slot),
-        version_id=runs[0].version_id,
+        version_id=version_id,
         screened=picked.screened,
     )
-    drafts = [cause := Draft(session_stream(session_id), fired, derive_id(firing_id, fired.TYPE), session_id)]
-    for draft in requests:
-        if isinstance(draft.event, RunRequested):
-            own = replace(draft.event, session_id=session_id)
-            draft = dataclasses.replace(draft, event=own, causation_id=cause.event_id)
-        drafts.append(draft)
-    for run in runs:
-        run_ids = run.repeats.run_ids if run.repeats else (run.run_id,)
-        for symbol in (each.symbol for each in run.instruments if run.run_id == run_ids[0]):
-            asked = SessionAsked(
-                session_id=session_id,
-                firing_id=firing_id,
-                symbol=symbol,
-                held=symbol in picked.held,
-                run_ids=run_ids,
-                expires_at=fired.expires_at,
-            )
-            drafts.append(on_firing(firing_id, asked, run.run_id, asked.TYPE, symbol))
-    for symbol, problem in failures.items():
-        failed = SessionDecided(
-            session_id=session_id, firing_id=firing_id, symbol=symbol, outcome="failed", message=problem.message
-        )
-        drafts.append(on_firing(firing_id, failed, firing_id, failed.TYPE, symbol))
-    return drafts
+
+
+def _asking(fired: SessionFired, symbol: str, run_ids: tuple[str, ...], *, held: bool) -> Draft:
+    asked = SessionAsked(
+        session_id=fired.session_id,
+        firing_id=fired.firing_id,
+        symbol=symbol,
+        held=held,
+        run_ids=run_ids,
+        expires_at=fired.expires_at,
+    )
+    return on_firing(fired.firing_id, asked, run_ids[0], asked.TYPE)
+
+
+def _failing(fired: SessionFired, symbol: str, problem: Problem) -> Draft:
+    failed = SessionDecided(
+        session_id=fired.session_id, firing_id=fired.firing_id, symbol=symbol, outcome="failed", message=problem.message
+    )
+    return on_firing(fired.firing_id, failed, fired.firing_id, failed.TYPE, symbol)

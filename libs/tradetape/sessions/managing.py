@@ -1,11 +1,11 @@
 """Creating, pausing, resuming, deleting and reading sessions. All that can be wrong with one is found at creation."""
 
+import dataclasses
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from msgspec.structs import replace
 
-from tradetape import submitting
 from tradetape.backtests import history
 from tradetape.errors import BadInput, Conflict, TooLarge
 from tradetape.events import Blob, Draft, Event, derive_id
@@ -13,7 +13,6 @@ from tradetape.events.calls import BudgetSet
 from tradetape.events.envelope import fingerprint
 from tradetape.events.instrument import Instrument
 from tradetape.events.sessions import (
-    Screening,
     SessionCreated,
     SessionDeleted,
     SessionPaused,
@@ -21,6 +20,7 @@ from tradetape.events.sessions import (
     Timing,
     on_session,
 )
+from tradetape.events.values import Failure
 from tradetape.market.calendars import calendar_of
 from tradetape.market.markets import Market, market_of, resolve
 from tradetape.runtime import Service
@@ -29,7 +29,7 @@ from tradetape.sessions.spelling import parse_span_s, parse_time
 from tradetape.sessions.timing import Timetable, default_time
 from tradetape.store import DuplicateEvent, Log, Store, accounts, budgets, market, runs, sessions, strategies
 from tradetape.store.sessions import Session
-from tradetape.submitting import planning, requesting
+from tradetape.submitting import requesting
 from tradetape.views.sessions import SessionView, Status
 from tradetape.wire.runs import RunCommand
 from tradetape.wire.sessions import SessionCommand
@@ -68,18 +68,24 @@ async def create(service: Service, command: SessionCommand, key: str | None, by:
     return await sessions.load(store, session_id)
 
 
-async def pause(store: Store, session: Session, by: str) -> None:
-    """No more slots fire. A firing that is at work goes on to its end."""
-    await _change(store, session, "paused", SessionPaused(session_id=session.session_id, by=by))
+async def pause(store: Store, session: Session, by: str | None, cap: Failure | None = None) -> None:
+    await _change(store, session, "paused", SessionPaused(session_id=session.session_id, by=by, cap=cap))
+    await _wind_down(store, session)
 
 
 async def resume(store: Store, session: Session, by: str) -> None:
+    """Its caps count afresh."""
     await _change(store, session, "active", SessionResumed(session_id=session.session_id, by=by, at=datetime.now(UTC)))
 
 
 async def delete(store: Store, session: Session, by: str) -> None:
-    """Its runs at work are cancelled and its waiting orders expire. Its history and the account's holdings stay."""
+    """Its history stays."""
     await _change(store, session, "deleted", SessionDeleted(session_id=session.session_id, by=by))
+    await _wind_down(store, session)
+
+
+async def _wind_down(store: Store, session: Session) -> None:
+    """No order follows a stop. What is held stays, under its own exits."""
     for run_id in await sessions.unfinished_runs(store, session_id=session.session_id):
         await runs.cancel(store, run_id)
     for approval in await sessions.approvals(store, status="pending"):
@@ -124,6 +130,8 @@ async def view(log: Log, session_id: str) -> SessionView:
         needs_approval=created.needs_approval,
         budget_usd=created.budget_usd,
         spent_today_usd=(await budgets.spend(log, budgets.session_scope(session_id, now.date()))).charged_usd,
+        caps=created.caps,
+        capped=session.capped,
         version_id=active.version_id if active else None,
         unproven=bool(active and active.unproven),
         next_at=next_at,
@@ -148,22 +156,24 @@ async def _creation(
     timing = _timing(command, history.one_market(watchlist))
     _require_sense(command)
     within_s = _span(command.approve_within, "--approve-within", MAX_APPROVAL_S)
-    screen = Screening(by=picking.screen_named(command.screen), top=command.top) if command.top else None
+    screen = picking.screening(command.screen, command.top) if command.top else None
     if run.account:
-        run = replace(run, account=await picking.require_account(store, run.account, watchlist[0]))
-    given = Blob.of(run := replace(run, trade=False))
+        run = replace(run, account=await _account_for(store, run.account, watchlist[0]))
+    follows = await _follows_account(store, command.active, run)
+    given = Blob.of(run)
     created = SessionCreated(
         session_id=session_id,
         name=name,
         watchlist=watchlist,
         timing=timing,
         command=given.ref,
-        strategy=None if command.active else await _strategy(service, run, command.budget_usd is not None),
+        strategy=None if follows else await _strategy(service, command, run, session_id),
         account_id=run.account,
         screen=screen,
         repeat=run.repeat,
-        quorum=requesting.quorum_of(run.repeat, run.agree),
+        quorum=requesting.quorum_of(run),
         budget_usd=command.budget_usd,
+        caps=command.caps,
         needs_approval=command.approve or within_s is not None,
         approve_within_s=within_s,
         request_hash=request_hash,
@@ -171,7 +181,7 @@ async def _creation(
         at=datetime.now(UTC),
     )
     await _require_prices(store, watchlist)
-    drafts = [Draft(**vars(on_session(session_id, created, "created")) | {"blobs": (given,)})]
+    drafts = [dataclasses.replace(on_session(session_id, created, "created"), blobs=(given,))]
     if command.budget_usd is not None:
         cap = BudgetSet(scope=budgets.session_scope(session_id), usd=command.budget_usd, tokens=None)
         drafts.append(Draft(budgets.STREAM, cap))
@@ -180,12 +190,14 @@ async def _creation(
 
 def _require_sense(command: SessionCommand) -> None:
     run, approves = command.run, command.approve or command.approve_within
+    capped = command.caps.max_loss or command.caps.max_round_trips
     mistakes = {
         "A session decides on the day that it fires; leave out the date.": run.date,
         "A session reads its account's holdings at each firing; leave them out.": run.holdings,
         "A session trades on an account; name one with --account.": run.trade and not run.account,
         "--approve holds the orders of an account; name one with --account.": approves and not run.account,
         "--active follows an account's strategy; name one with --account.": command.active and not run.account,
+        "A cap on trades or loss needs an account; name one with --account.": capped and not run.account,
         "--screen picks the best of the watchlist; say how many with --top.": command.screen and not command.top,
     }
     if mistake := next((message for message, is_made in mistakes.items() if is_made), None):
@@ -208,8 +220,30 @@ def _span(text: str | None, option: str, most_s: int) -> int | None:
     return None if text is None else parse_span_s(text, option, MINUTE_S, most_s)
 
 
-async def _strategy(service: Service, run: RunCommand, must_be_priced: bool) -> str:
-    return await submitting.check(service, run, must_be_priced=must_be_priced or run.budget_usd is not None)
+async def _account_for(log: Log, name: str, instrument: Instrument) -> str:
+    account = await accounts.get(log, name.strip().lower())
+    if account.currency != instrument.currency:
+        differ = f"{instrument.symbol} trades in {instrument.currency}, and {account.account_id} in {account.currency}"
+        raise BadInput("wrong_currency", f"{differ}; choose another account.")
+    if account.is_outside and instrument.fixture:
+        message = f"{instrument.symbol} is fixture data, which no broker trades; use a simulated account."
+        raise BadInput("fixture_data", message)
+    return account.account_id
+
+
+async def _follows_account(log: Log, active: bool | None, run: RunCommand) -> bool:
+    if active is not None or not run.account:
+        return bool(active)
+    names_none = run.strategy_toml is None and run.strategy == RunCommand(symbols=run.symbols).strategy
+    return names_none and await strategies.active(log, run.account) is not None
+
+
+async def _strategy(service: Service, command: SessionCommand, run: RunCommand, session_id: str) -> str:
+    """Its name, once it and its models are known to be good."""
+    largest = replace(run, symbols=run.symbols[: command.top])
+    planned = await requesting.plan(service.store, largest, session_id, must_be_priced=command.budget_usd is not None)
+    await requesting.models_of(service, planned)
+    return planned.stored.version_id or planned.strategy.name
 
 
 async def _require_prices(store: Store, watchlist: tuple[Instrument, ...]) -> None:

@@ -19,6 +19,8 @@ LOOK_AHEAD = timedelta(days=21)
 BEFORE_THE_OPEN = timedelta(minutes=30)
 # In a market that never closes, the day's bar is final by then.
 AFTER_MIDNIGHT = time(0, 5)
+# An interval's slots fall this long after a bar's close, so that the bar is there to fetch.
+AFTER_THE_BAR = timedelta(seconds=5)
 _HOUR_S = 3600
 _SATURDAY = 5
 
@@ -65,7 +67,7 @@ class Timetable:
         return max(min(self.next_slot(fired_at) or close, close), fired_at + least)
 
     def beat_s(self, now: datetime) -> int:
-        """An interval from the epoch that falls on every slot, on either side of a change of the clocks."""
+        """An interval from the epoch that falls, with `AFTER_THE_BAR`, on every slot, summer and winter."""
         starts = (start for hours in self.calendar.touching(now, now + LOOK_AHEAD) for start, _ in hours.parts)
         return gcd(self.timing.every_s or _HOUR_S, _HOUR_S, *(int(start.timestamp()) for start in starts))
 
@@ -76,7 +78,7 @@ class Timetable:
     def _intervals(self, after: datetime, through: datetime) -> Iterator[datetime]:
         step = timedelta(seconds=self.timing.every_s or 0)
         for start, end in (part for hours in self.calendar.touching(after, through) for part in hours.parts):
-            slot = start + step * max((after - start) // step, 0)
+            slot = start + AFTER_THE_BAR + step * max((after - start) // step - 1, 0)
             while slot < end and slot <= through:
                 yield slot
                 slot += step

@@ -47,6 +47,11 @@ def grid_scope(grid_id: str) -> str:
     return f"grid:{grid_id}"
 
 
+def session_scope(session_id: str, day: date | None = None) -> str:
+    """A cap is set without a day, and each day's spend is held to it."""
+    return f"session:{session_id}" + (f":{day}" if day else "")
+
+
 def evolve(caps: Mapping[str, Cap], facts: Iterable[BudgetSet]) -> dict[str, Cap]:
     caps = dict(caps)
     for fact in facts:

@@ -1,11 +1,16 @@
 """Sessions as the record has them. No read table stands between, so the schedule never acts on a stale one."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+import msgspec
+
 from tradetape.errors import NotFound
 from tradetape.events import Recorded, derive_id
+from tradetape.events.accounts import TradeClosed, account_stream
+from tradetape.events.runs import RunRequested
 from tradetape.events.sessions import (
     ANSWERS,
     ApprovalRequested,
@@ -18,6 +23,7 @@ from tradetape.events.sessions import (
     firing_stream,
     session_stream,
 )
+from tradetape.events.values import Failure
 from tradetape.store.log import SELECT_EVENTS, Log, recorded_from
 from tradetape.views.runs import OPEN
 from tradetape.views.sessions import ApprovalStatus, ApprovalView, FiringView, Status, approval_of, firing_of
@@ -32,6 +38,9 @@ class Session:
     status: Status
     # When it last became active.
     since: datetime
+    # When it was last paused or deleted, and the cap if that is why it is paused.
+    stopped_at: datetime | None = None
+    capped: Failure | None = None
 
     @property
     def session_id(self) -> str:
@@ -46,12 +55,18 @@ async def every(log: Log, session_id: str | None = None) -> list[Session]:
             match fact := recorded.decode():
                 case SessionCreated():
                     found[fact.session_id] = Session(fact, "active", fact.at)
+                case SessionResumed() | SessionPaused() if found[fact.session_id].status == "deleted":
+                    continue
                 case SessionResumed():
-                    found[fact.session_id] = replace(found[fact.session_id], status="active", since=fact.at)
+                    found[fact.session_id] = replace(
+                        found[fact.session_id], status="active", since=fact.at, capped=None
+                    )
                 case SessionPaused():
-                    found[fact.session_id] = replace(found[fact.session_id], status="paused")
+                    stopped = replace(found[fact.session_id], stopped_at=recorded.recorded_at)
+                    found[fact.session_id] = replace(stopped, status="paused", capped=fact.cap)
                 case SessionDeleted():
-                    found[fact.session_id] = replace(found[fact.session_id], status="deleted")
+                    stopped = replace(found[fact.session_id], stopped_at=recorded.recorded_at)
+                    found[fact.session_id] = replace(stopped, status="deleted")
     return list(found.values())
 
 
@@ -139,6 +154,21 @@ async def unfinished_runs(log: Log, *, expired_by: datetime | None = None, sessi
         session_id,
     )
     return [row[0] for row in rows]
+
+
+async def closed_trades(log: Log, session: Session, account_id: str) -> list[TradeClosed]:
+    """The session's, of those that were recorded since it last became active."""
+    query = "select body from events where stream = $1 and type = $2 and recorded_at >= $3"
+    rows = await log.sql.fetch(query, account_stream(account_id), TradeClosed.TYPE, session.since)
+    trades = [msgspec.json.decode(row[0], type=TradeClosed) for row in rows]
+    own = await own_runs(log, session, [each.run_id for each in trades])
+    return [each for each in trades if each.run_id in own]
+
+
+async def own_runs(log: Log, session: Session, run_ids: Sequence[str]) -> set[str]:
+    query = "select correlation_id from events where event_id = any($1) and body->>'session_id' = $2"
+    requests = [derive_id(run_id, RunRequested.TYPE) for run_id in run_ids]
+    return {row[0] for row in await log.sql.fetch(query, requests, session.session_id)}
 
 
 async def approvals(

@@ -15,6 +15,7 @@ from tradetape.events.sessions import (
     ApprovalGranted,
     ApprovalRejected,
     ApprovalRequested,
+    Caps,
     Outcome,
     Ranked,
     Screening,
@@ -26,7 +27,7 @@ from tradetape.events.sessions import (
     Timing,
     Trigger,
 )
-from tradetape.events.values import Decision, Rating
+from tradetape.events.values import Decision, Failure, Rating
 
 Status = Literal["active", "paused", "deleted"]
 ApprovalStatus = Literal["pending", "approved", "rejected", "expired"]
@@ -52,7 +53,7 @@ class ApprovalView(Struct, frozen=True, kw_only=True):
     account_id: str
     run_id: str
     symbol: str
-    decision: Decision
+    decision: Decision | None
     preview: str
     expires_at: datetime
     by: str | None = None
@@ -109,6 +110,9 @@ class SessionView(Struct, frozen=True, kw_only=True):
     needs_approval: bool
     budget_usd: Decimal | None
     spent_today_usd: Decimal
+    caps: Caps
+    # The cap that has paused it.
+    capped: Failure | None
     # The version that a firing would run now, where the session follows its account's.
     version_id: str | None
     unproven: bool
@@ -141,9 +145,9 @@ def approval_of(requested: Recorded, answer: Answer | None) -> ApprovalView:
         status=_ANSWERED[type(answer)] if answer else "pending",
         session_id=fact.session_id,
         account_id=fact.account_id,
-        run_id=fact.proposed.run_id,
-        symbol=fact.proposed.instrument.symbol,
-        decision=fact.proposed.decision,
+        run_id=fact.run_id,
+        symbol=fact.symbol,
+        decision=fact.decision,
         preview=fact.preview,
         expires_at=fact.expires_at,
         by=getattr(answer, "by", None),
@@ -186,14 +190,12 @@ def _symbols(history: Iterable[Recorded]) -> Sequence[SymbolView]:
     for recorded in history:
         match fact := recorded.decode():
             case SessionAsked(symbol=symbol):
-                views[symbol] = SymbolView(
-                    symbol=symbol, held=fact.held, run_ids=fact.run_ids
-                )
+                views[symbol] = SymbolView(symbol=symbol, held=fact.held, run_ids=fact.run_ids)
             case SessionDecided(symbol=symbol):
                 fields = {name: getattr(fact, name) for name in ("outcome", "message", "run_id", "rating", "agreeing")}
                 views[symbol] = replace(views.get(symbol) or SymbolView(symbol=symbol), **fields)
-            case ApprovalRequested():
-                requests[symbol := fact.proposed.instrument.symbol] = recorded
+            case ApprovalRequested(symbol=symbol):
+                requests[symbol] = recorded
                 views[symbol] = replace(views[symbol], approval=approval_of(recorded, None))
             case ApprovalGranted(symbol=symbol) | ApprovalRejected(symbol=symbol) | ApprovalExpired(symbol=symbol):
                 views[symbol] = replace(views[symbol], approval=approval_of(requests[symbol], fact))

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from tradetape.events.sessions import Caps
 from tradetape.wire.models import Word, require_budget
 from tradetape.wire.runs import MAX_SYMBOLS, RunCommand
 
@@ -21,7 +22,8 @@ class SessionCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     run: RunCommand
     name: Annotated[str, Meta(pattern=r"^\w[\w.-]{0,59}\Z")] | None = None
     # Run whichever strategy version is active on the account, in place of the command's strategy and models.
-    active: bool = False
+    # Default: so, if one is active and `run` names no strategy.
+    active: bool | None = None
     # Default: half an hour before the open.
     at: Annotated[tuple[Word, ...], Meta(max_length=MAX_TIMES)] = ()
     every: Word | None = None
@@ -32,6 +34,7 @@ class SessionCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     screen: Word | None = None
     # The most that its runs may cost in a day.
     budget_usd: Decimal | None = None
+    caps: Caps = Caps()
     # Hold each order until an approver passes it. `approve_within` implies it.
     approve: bool = False
     approve_within: Word | None = None

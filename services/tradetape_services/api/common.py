@@ -15,6 +15,7 @@ from tradetape.store import Store
 from tradetape.store.consumer import catch_up
 from tradetape.store.tables import PROJECTOR, Table, V
 from tradetape.submitting.planning import new_id as new_id
+from tradetape.web import AnyRequest
 
 MAX_POSITION = 2**62
 PROJECTOR_WAIT_S = 5.0
@@ -29,9 +30,15 @@ Limit = Annotated[int, QueryParameter(ge=1, le=1000)]
 Symbol = Annotated[str | None, QueryParameter()]
 
 
+def name_of(request: AnyRequest) -> str:
+    """Who is asking, for the record."""
+    return str(request.state.visitor.name)
+
+
 async def run_events(store: Store, run_id: str) -> list[Recorded]:
     events = await store.correlated(run_id) if run_id.isalnum() else []
-    if not events or events[0].type != RunRequested.TYPE:
+    # The copilot's turns are runs too, with no instrument and none of a run's pages.
+    if not events or events[0].type != RunRequested.TYPE or not events[0].fields()["instruments"]:
         raise NotFound("unknown_run", f"There is no run {run_id!r}; `tradetape runs list` shows the ids.")
     return events
 

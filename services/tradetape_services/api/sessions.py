@@ -41,21 +41,21 @@ async def read_session(service: Services, session: Id) -> SessionView:
 
 @post("/sessions/{session:str}/pause", status_code=200)
 async def pause_session(service: Services, request: AnyRequest, session: Id) -> SessionView:
-    """Fire no more slots. A firing that is at work goes on to its end."""
+    """Fire no more slots, cancel the runs at work and let waiting orders expire. Holdings keep their exits."""
     await managing.pause(service.store, found := await sessions.find(service.store, session), name_of(request))
     return await managing.view(service.store, found.session_id)
 
 
 @post("/sessions/{session:str}/resume", status_code=200)
 async def resume_session(service: Services, request: AnyRequest, session: Id) -> SessionView:
-    """Fire again, from the next slot on."""
+    """Fire again, from the next slot on. Its caps count afresh."""
     await managing.resume(service.store, found := await sessions.find(service.store, session), name_of(request))
     return await managing.view(service.store, found.session_id)
 
 
 @delete("/sessions/{session:str}", status_code=200)
 async def delete_session(service: Services, request: AnyRequest, session: Id) -> SessionView:
-    """End a session, cancel its runs at work and let its waiting orders expire. Holdings stay as they are."""
+    """Stop a session for good, as pausing does for a while. Its history stays."""
     await managing.delete(service.store, found := await sessions.find(service.store, session), name_of(request))
     return await managing.view(service.store, found.session_id)
 

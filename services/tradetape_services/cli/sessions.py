@@ -6,8 +6,10 @@ from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from cyclopts import App, Parameter
+from msgspec.structs import astuple
 
 from tradetape.errors import BadInput
+from tradetape.events.sessions import Caps
 from tradetape.views.sessions import ApprovalView, FiringView, SessionView, SymbolView
 from tradetape.wire.runs import RunCommand
 from tradetape.wire.sessions import SessionCommand
@@ -40,6 +42,9 @@ def create(
     agree: int | None = None,
     approve: bool = False,
     approve_within: str | None = None,
+    max_minutes: int | None = None,
+    max_round_trips: int | None = None,
+    max_loss: str | None = None,
     models: ModelOptions = NO_MODEL_OPTIONS,
     json: Json = False,
 ) -> None:
@@ -55,11 +60,14 @@ def create(
         strategy: A preset, a stored strategy or a .toml file. Default: the account's active one, or else committee.
         active: At each firing, run whichever version is active on the account, and nothing while none is.
         top: Decide only on so many of the watchlist, picked by a screen that calls no model, and on all that is held.
-        screen: What --top ranks by. Default: momentum.
+        screen: What --top ranks by: momentum (the default), turnover, volatility or move, each over 20 bars.
         repeat: Make so many independent runs for each symbol.
         agree: How many of them must agree for an order. Default: a majority.
         approve: Hold each order until an approver passes it.
         approve_within: The same, but let it expire after so long, such as 2h.
+        max_minutes: Pause the session after so many minutes.
+        max_round_trips: Pause it once so many of its trades have closed.
+        max_loss: Pause it once its trades, open ones too, have lost so much of the account's currency.
     """
     if not (wanted := options.listed([*watchlist, *(symbols or ())])):
         raise BadInput("bad_usage", "No symbol was given; try `tradetape sessions create AAPL MSFT --account NAME`.")
@@ -78,6 +86,7 @@ def create(
         "agree": agree,
         "account": account,
     }
+    caps = {"max_minutes": max_minutes, "max_round_trips": max_round_trips, "max_loss": options.usd(max_loss)}
     fields = {
         "run": options.checked(run | chosen, RunCommand),
         "name": name,
@@ -88,6 +97,7 @@ def create(
         "top": top,
         "screen": screen,
         "budget_usd": budget_usd,
+        "caps": options.checked(caps, Caps),
         "approve": approve,
         "approve_within": approve_within,
     }
@@ -107,7 +117,17 @@ def list_sessions(*, json: Json = False) -> None:
             show_json(session)
         return
     rows = [
-        [s.name, s.status, _few(s.symbols), _strategy(s), s.account_id, _when(s), _local(s.next_at, s), s.fired, s.missed]
+        [
+            s.name,
+            s.status,
+            _few(s.symbols),
+            _strategy(s),
+            s.account_id,
+            _when(s),
+            _local(s.next_at, s),
+            s.fired,
+            s.missed,
+        ]
         for s in sessions
     ]
     header = ["name", "status", "symbols", "strategy", "account", "when", "next", "fired", "missed"]
@@ -141,21 +161,21 @@ def fire(session: str, *, date: str | None = None, detach: bool = False, json: J
 
 @app.command
 def pause(session: str, *, json: Json = False) -> None:
-    """Fire no more slots. A firing that is at work goes on to its end."""
+    """Fire no more slots, cancel the runs at work and let waiting orders expire. Holdings keep their exits."""
     with connect() as api:
         _describe(api.pause_session(session), json)
 
 
 @app.command
 def resume(session: str, *, json: Json = False) -> None:
-    """Fire again, from the next slot on."""
+    """Fire again, from the next slot on. Its caps count afresh."""
     with connect() as api:
         _describe(api.resume_session(session), json)
 
 
 @app.command
 def delete(session: str, *, json: Json = False) -> None:
-    """End a session, cancel its runs at work and let its waiting orders expire. Holdings stay as they are."""
+    """Stop a session for good, as pausing does for a while. Its history stays."""
     with connect() as api:
         _describe(api.delete_session(session), json)
 
@@ -195,6 +215,7 @@ def _describe(view: SessionView, json: bool) -> None:
     picks = f", the top {view.screen.top} by {view.screen.by} and all that is held" if view.screen else ""
     needs = [f"{view.agree} of {view.repeat} runs to agree"] * (view.repeat > 1) + ["approval"] * view.needs_approval
     budget = "the daily budget" if view.budget_usd is None else f"{dollars(view.budget_usd)} a day"
+    caps = zip(astuple(view.caps), ("minutes", "round trips", "lost"), strict=True)
     lines = {
         "Watchlist": " ".join(view.symbols) + " (fixture)" * view.fixture + picks,
         "Strategy": _strategy(view),
@@ -203,9 +224,10 @@ def _describe(view: SessionView, json: bool) -> None:
         "Fires": f"{_when(view)} {view.zone}",
         "Next": _local(view.next_at, view),
         "Spent today": f"{dollars(view.spent_today_usd)} of {budget}",
+        "Pauses at": ", ".join(f"{value:,} {unit}" for value, unit in caps if value),
         "Slots": f"{view.fired:,} fired, {view.missed:,} missed",
     }
-    show(f"Session {view.name} is {view.status}")
+    show(f"Session {view.name} is {view.status}" + (f". {view.capped.message}" if view.capped else ""))
     for label, text in lines.items():
         if text:
             show(f"  {label:<15}{text}")
@@ -238,10 +260,10 @@ def _show_approvals(views: list[ApprovalView], json: bool) -> None:
             show_json(view)
         return
     rows = [
-        [v.approval_id, v.status, v.account_id, v.decision.rating, v.run_id, f"{v.expires_at:%F %R} UTC", v.preview]
+        [v.approval_id, v.status, v.account_id, v.symbol, v.run_id, f"{v.expires_at:%F %R} UTC", v.preview]
         for v in views
     ]
-    show_table(["approval", "status", "account", "rating", "run", "expires", "order"], rows, "No order is waiting.")
+    show_table(["approval", "status", "account", "symbol", "run", "expires", "order"], rows, "No order is waiting.")
 
 
 def _strategy(view: SessionView) -> str:

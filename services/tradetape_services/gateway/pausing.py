@@ -55,6 +55,9 @@ def pause(run: Pinned, spent: Sequence[Spend], caps: Mapping[str, Cap], wanted: 
     if kind == "grid":
         failure = Failure(code="out_of_budget", message=f"The grid's budget has no room: {figures}.")
         return RunPaused(failure=failure, budget="grid", suggested_usd=None)
+    if kind == "session":
+        failure = Failure(code="out_of_budget", message=f"The session's budget for today has no room: {figures}.")
+        return RunPaused(failure=failure, budget="session", suggested_usd=None)
     whose, remedy = ("The run's", "Its paid work is kept. To continue")
     if kind == "day":
         whose, remedy = "Today's", "`tradetape budget --daily USD` raises it. To let this run alone go past it"

@@ -34,7 +34,7 @@ from tradetape.events.sessions import Trigger
 from tradetape.runtime import Service
 from tradetape.sessions import approving, firing
 from tradetape.sessions.managing import timetable_of
-from tradetape.sessions.timing import Timetable
+from tradetape.sessions.timing import AFTER_THE_BAR, Timetable
 from tradetape.store import runs, sessions
 from tradetape.store.sessions import Session
 from tradetape.views.sessions import Status
@@ -77,7 +77,9 @@ class Scheduler:
 
     @activity.defn
     async def fire_session(self, session_id: str, trigger: Trigger) -> None:
-        await attend(self._busy, "session_id", session_id, lambda _: firing.fire_due(self._service, session_id, trigger))
+        await attend(
+            self._busy, "session_id", session_id, lambda _: firing.fire_due(self._service, session_id, trigger)
+        )
 
     async def keep(self) -> None:
         while True:
@@ -162,7 +164,8 @@ def _schedule(session: Session, now: datetime) -> Schedule:
 def _spec(timetable: Timetable, now: datetime) -> ScheduleSpec:
     """It wakes on holidays too: the calendar can change under a Schedule, and the rule always has the newest."""
     if timetable.timing.every_s:
-        return ScheduleSpec(intervals=[ScheduleIntervalSpec(every=timedelta(seconds=timetable.beat_s(now)))])
+        beat = timedelta(seconds=timetable.beat_s(now))
+        return ScheduleSpec(intervals=[ScheduleIntervalSpec(every=beat, offset=AFTER_THE_BAR)])
     times = [
         ScheduleCalendarSpec(
             hour=[ScheduleRange(each.hour)], minute=[ScheduleRange(each.minute)], second=[ScheduleRange(each.second)]

@@ -1,0 +1,130 @@
+"""What a firing makes of a symbol once its runs have ended: one request to the risk gate at most, and never late."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from tradetape import gate
+from tradetape.events import Draft, derive_id
+from tradetape.events.controls import trade_request
+from tradetape.events.runs import DecisionProposed
+from tradetape.events.sessions import (
+    ApprovalRequested,
+    Outcome,
+    SessionAsked,
+    SessionDecided,
+    firing_stream,
+    on_firing,
+)
+from tradetape.store import Log, sessions
+from tradetape.store.sessions import Session
+from tradetape.strategies.agreement import tally
+from tradetape.views.runs import RunView
+from tradetape.wire import accounts
+
+MAX_MESSAGE_CHARS = 2000
+# A paused run may yet finish, and change these.
+_OPEN_TO_CHANGE: tuple[Outcome, ...] = ("failed", "no_agreement")
+
+
+async def asked_of(log: Log, first_run_id: str) -> SessionAsked | None:
+    """None for a run that no firing asked for, such as a fork of one that it did."""
+    return await log.find(derive_id(first_run_id, SessionAsked.TYPE), SessionAsked)
+
+
+async def settle(log: Log, asked: SessionAsked, views: Sequence[RunView], now: datetime) -> list[Draft]:
+    """`views` are its runs, none of them at work. Safe to repeat, in the one consumer that calls it."""
+    history = (each.decode() for each in await log.stream(firing_stream(asked.firing_id)))
+    earlier = [fact for fact in history if isinstance(fact, SessionDecided) and fact.symbol == asked.symbol]
+    if earlier and earlier[-1].outcome not in _OPEN_TO_CHANGE:
+        return []
+    session = await sessions.load(log, asked.session_id)
+    decided, more = conclusion(session, asked, views, now), []
+    if decided.outcome == "sent" and (account_id := session.created.account_id) and decided.run_id:
+        if session.created.needs_approval:
+            decided, more = await _hold(log, session, asked, decided, account_id, decided.run_id, now)
+        else:
+            more = [trade_request(decided.run_id, account_id, f"session {session.created.name}")]
+    if decided in earlier[-1:]:
+        return []
+    return [on_firing(asked.firing_id, decided, asked.firing_id, decided.TYPE, asked.symbol, len(earlier)), *more]
+
+
+def conclusion(session: Session, asked: SessionAsked, views: Sequence[RunView], now: datetime) -> SessionDecided:
+    created, result = session.created, tally({each.run_id: each.rating for each in views}, session.created.quorum)
+    # A portfolio's one run has weights, and no one rating.
+    chosen = result.traded_run_id or next((each.run_id for each in views if each.decisions), None)
+    failure = next((each.error for each in views if each.error), None)
+    outcome: Outcome
+    if session.stopped_at and session.stopped_at >= views[0].requested_at:
+        outcome, message = "expired", "The session was stopped first."
+    elif now >= asked.expires_at:
+        outcome, message = (
+            "expired",
+            f"It was not decided by {asked.expires_at:%F %R} UTC, and nothing stale is traded.",
+        )
+    elif chosen and created.account_id:
+        outcome, message = "sent", f"It went to the risk gate of {created.account_id}."
+    elif chosen:
+        outcome, message = "advised", "The session has no account, so nothing is traded."
+    elif result.agreeing:
+        said = ", ".join(f"{count} {rating}" for rating, count in result.ratings.items())
+        outcome, message = "no_agreement", f"An order needs {created.quorum} of {result.runs} to agree: {said}."
+        message += f" A run gave no rating: {failure.message}" if failure else ""
+    elif all(each.status == "finished" for each in views):
+        outcome, message = "no_order", "The strategy stood aside."
+    else:
+        outcome, message = "failed", failure.message if failure else "The run was cancelled."
+    return SessionDecided(
+        session_id=asked.session_id,
+        firing_id=asked.firing_id,
+        symbol=asked.symbol,
+        outcome=outcome,
+        message=message[:MAX_MESSAGE_CHARS],
+        run_id=chosen,
+        rating=result.rating,
+        agreeing=result.agreeing,
+        runs=result.runs,
+    )
+
+
+async def _hold(
+    log: Log,
+    session: Session,
+    asked: SessionAsked,
+    decided: SessionDecided,
+    account_id: str,
+    run_id: str,
+    now: datetime,
+) -> tuple[SessionDecided, list[Draft]]:
+    outcomes = await gate.preview(log, run_id, account_id)
+    preview = " ".join(map(_described, outcomes))[:MAX_MESSAGE_CHARS]
+    # It is not sent either: by the time the gate saw it, it might have become an order that nobody approved.
+    if all(each.verdict in ("skipped", "traded") for each in outcomes):
+        return replace(decided, outcome="no_order", message=preview), []
+    within_s = session.created.approve_within_s
+    proposed = await log.find(derive_id(run_id, DecisionProposed.TYPE, asked.symbol), DecisionProposed)
+    request = ApprovalRequested(
+        approval_id=derive_id(run_id, "approval").hex[:16],
+        session_id=asked.session_id,
+        firing_id=asked.firing_id,
+        account_id=account_id,
+        run_id=run_id,
+        symbol=asked.symbol,
+        decision=proposed.decision.bare() if proposed else None,
+        preview=preview,
+        expires_at=min(asked.expires_at, now + timedelta(seconds=within_s)) if within_s else asked.expires_at,
+    )
+    draft = on_firing(asked.firing_id, request, request.approval_id, request.TYPE, run_id=run_id)
+    return replace(decided, outcome="held", message=preview), [draft]
+
+
+def _described(outcome: accounts.Outcome) -> str:
+    if order := outcome.approved:
+        levels = (f", {name} {level:f}" for name, level in (("stop", order.stop), ("target", order.target)) if level)
+        side = "Buy" if order.quantity > 0 else "Sell"
+        return f"{side} {abs(order.quantity):,f} {outcome.symbol} near {order.price:f}{''.join(levels)}."
+    if outcome.refusals:
+        return f"The gate would now refuse {outcome.symbol}: {outcome.refusals[0].message}"
+    return outcome.note or f"There is no order in {outcome.symbol}."

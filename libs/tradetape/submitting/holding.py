@@ -1,0 +1,40 @@
+"""Telling a run what its account holds."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from tradetape.events.instrument import Instrument
+from tradetape.store import Log, accounts, playing
+from tradetape.strategies import loading
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.holdings import Portfolio
+from tradetape.wire.runs import RunCommand
+
+# Of its own trades, for a graph that does not say. The brief leaves out what is older than it wants.
+TRADE_DAYS = 90
+# A broker may stamp a fill a little after the instant that a run calls now.
+_STILL_NOW = timedelta(minutes=1)
+
+
+async def told(
+    log: Log, command: RunCommand, strategy: Strategy, instruments: Sequence[Instrument], as_of: datetime
+) -> tuple[Strategy, Portfolio | None]:
+    """The graph to run, and the holdings that it reads.
+
+    A graph that reads none gains them only for a symbol that is held, so that an entry is decided on the very prompts
+    that a backtest of it used.
+    """
+    if command.holdings or not command.account:
+        return strategy, command.holdings
+    if not (portfolio := await portfolio_at(log, command.account, as_of, strategy.holdings_days or TRADE_DAYS)):
+        return strategy, None
+    if {each.symbol for each in portfolio.holdings} & {each.symbol for each in instruments}:
+        strategy = loading.with_holdings(strategy)
+    return strategy, portfolio if strategy.holdings_days else None
+
+
+async def portfolio_at(log: Log, account_id: str, as_of: datetime, days: int = TRADE_DAYS) -> Portfolio | None:
+    """None for an account that has moved past the instant, as its holdings would tell a run the future."""
+    account = await accounts.get(log, account_id)
+    is_past = as_of < account.clock and as_of < datetime.now(UTC) - _STILL_NOW
+    return None if is_past else await playing.portfolio(log, account_id, as_of, days)

@@ -1,3 +1,0 @@
-"""Moved to `tradetape.submitting.planning`."""
-
-from tradetape.submitting.planning import *  # noqa: F403

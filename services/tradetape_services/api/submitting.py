@@ -1,3 +1,0 @@
-"""Moved to `tradetape.submitting`."""
-
-from tradetape.submitting import *  # noqa: F403
