@@ -36,7 +36,7 @@ $(BIN)/python:
 
 .venv/.installed: pyproject.toml requirements.lock | $(BIN)/python
 	@echo "Installing tradetape into .venv"
-	@$(PIP) --editable '.[ccxt]'
+	@$(PIP) --editable '.[ccxt,ib]'
 	@$(BIN)/python -m compileall -q libs services
 	@touch $@
 

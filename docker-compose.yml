@@ -82,6 +82,7 @@ services:
       TRADETAPE_API_LISTEN: 0.0.0.0:8400
       TRADETAPE_PUBLIC_URL: ${TRADETAPE_PUBLIC_URL:-http://127.0.0.1:${TRADETAPE_PORT:-8400}}
       TRADETAPE_ALLOWED_HOSTS:
+      TRADETAPE_REQUESTS_PER_SECOND:
       # For `docker compose exec api tradetape ...`, and for the check below.
       TRADETAPE_API_URL: http://127.0.0.1:8400
     healthcheck:
@@ -166,8 +167,23 @@ services:
       TRADETAPE_TEMPORAL_ADDRESS: temporal:7233
       TRADETAPE_GATEWAY_URL: http://gateway:8401
 
+  execution:
+    <<: *service
+    command: [tradetape, serve, execution]
+    environment:
+      <<: *settings
+      TRADETAPE_OFFLINE:
+      ALPACA_API_KEY:
+      ALPACA_SECRET_KEY:
+      ALPACA_BASE_URL:
+      APCA_API_KEY_ID:
+      APCA_API_SECRET_KEY:
+      IB_HOST:
+      IB_PORT:
+      IB_CLIENT_ID:
+      IB_ACCOUNT:
+
   risk: {<<: *service, command: [tradetape, serve, risk]}
-  execution: {<<: *service, command: [tradetape, serve, execution]}
   review: {<<: *service, command: [tradetape, serve, review]}
   relay: {<<: *service, command: [tradetape, serve, relay]}
   projector: {<<: *service, command: [tradetape, serve, projector]}

@@ -36,6 +36,12 @@ class TooLarge(BadInput):
     status = 413
 
 
+class Refused(Problem):
+    """The command was sound, and a gate is shut against it."""
+
+    status = 422
+
+
 class Unreachable(Problem):
     exit_code = 3
     status = 503
@@ -43,7 +49,7 @@ class Unreachable(Problem):
 
 def problem_for(status: int, code: str, message: str) -> Problem:
     """The problem that an HTTP status stands for."""
-    for kind in (Unauthorized, NotFound, Conflict, TooLarge, Unreachable):
+    for kind in (Unauthorized, NotFound, Conflict, TooLarge, Refused, Unreachable):
         if kind.status == status:
             return kind(code, message)
     return (BadInput if 400 <= status < 500 else Problem)(code, message)

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from tradetape import settings
 from tradetape.bus import BUS_ERRORS, Bus
 from tradetape.store import UNAVAILABLE, Store
 from tradetape.store.consumer import Consumer, consume
+from tradetape.store.schema import require_current
 
 T = TypeVar("T")
 
@@ -24,6 +26,8 @@ OUTAGE_PAUSE_S = 0.5
 FAULT_PAUSE_S = 2.0
 
 log = structlog.get_logger()
+# This process's log entries, by level.
+logged: Counter[str] = Counter()
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,7 @@ def run(services: dict[str, Callable[[Service], Awaitable[None]]]) -> None:
 
     async def serve(name: str) -> None:
         async with Store.open(database_url, name) as store, Bus.open(nats_url, name) as bus:
+            await require_current(store)
             await services[name](Service(name, store, bus))
 
     async def main() -> None:
@@ -94,11 +99,17 @@ def run(services: dict[str, Callable[[Service], Awaitable[None]]]) -> None:
     uvloop.run(main())
 
 
+def _count(_logger: object, _method: str, entry: structlog.typing.EventDict) -> structlog.typing.EventDict:
+    logged[entry["level"]] += 1
+    return entry
+
+
 def _configure_logging() -> None:
     # Tracebacks are plain text without local variables, which could hold a key.
     steps: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
+        _count,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,
         structlog.processors.JSONRenderer(),

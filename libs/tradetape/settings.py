@@ -13,11 +13,12 @@ FILE_VARIABLE = "TRADETAPE_SETTINGS_FILE"
 
 def setting(name: str) -> str | None:
     """The value now. The file is read again when it changes, so a new key needs no restart."""
-    values: dict[str, str | None] = {}
-    if path := os.environ.get(FILE_VARIABLE):
-        stat = Path(path).stat()
-        values = _read(path, (stat.st_ino, stat.st_mtime_ns))
-    return values.get(name) or os.environ.get(name) or None
+    return _on_file().get(name) or os.environ.get(name) or None
+
+
+def beginning_with(prefix: str) -> dict[str, str]:
+    names = (name for name in (*os.environ, *_on_file()) if name.startswith(prefix))
+    return {name: value for name in names if (value := setting(name))}
 
 
 def required(name: str) -> str:
@@ -34,6 +35,13 @@ def config_file(name: str) -> Path | None:
     """One of the user's own files, such as models.toml, if it exists. A local stack keeps them in its home."""
     folder = setting("TRADETAPE_CONFIG_DIR")
     return path if folder and (path := Path(folder) / name).is_file() else None
+
+
+def _on_file() -> dict[str, str | None]:
+    if not (path := os.environ.get(FILE_VARIABLE)):
+        return {}
+    stat = Path(path).stat()
+    return _read(path, (stat.st_ino, stat.st_mtime_ns))
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,7 @@
 """What the two HTTP services share: bearer tokens, problem documents, and serving."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,7 +30,7 @@ def bearer_token(request: AnyRequest) -> str:
 
 def as_problem(_request: AnyRequest, error: Exception) -> Response[ProblemDocument]:
     document = document_of(error)
-    headers = {"WWW-Authenticate": "Bearer"} if document.status == 401 else None
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(document.status)
     return Response(document, status_code=document.status, media_type="application/problem+json", headers=headers)
 
 
@@ -40,7 +40,7 @@ def document_of(error: Exception) -> ProblemDocument:
     elif isinstance(error, HTTPException):
         causes = error.extra if isinstance(error.extra, list) else []
         detail = "; ".join(f"{cause.get('key')}: {cause.get('message')}" for cause in causes) or error.detail
-        code = {404: "not_found", 413: "too_large"}.get(error.status_code, "bad_request")
+        code = {404: "not_found", 413: "too_large", 429: "too_many_requests"}.get(error.status_code, "bad_request")
         document = ProblemDocument.of(Problem(code, detail), error.status_code)
     elif isinstance(error, UNAVAILABLE):
         message = "Postgres does not answer; see `tradetape logs postgres`."
@@ -59,21 +59,21 @@ class _Server(uvicorn.Server):
 
 
 async def serve(service: Service, app: Litestar, default_port: int) -> None:
-    address = settings.setting(f"TRADETAPE_{service.name.upper()}_LISTEN") or f"127.0.0.1:{default_port}"
+    prefix = f"TRADETAPE_{service.name.upper()}"
+    address = settings.setting(f"{prefix}_LISTEN") or f"127.0.0.1:{default_port}"
+    certificate, key = settings.setting(f"{prefix}_CERT_FILE"), settings.setting(f"{prefix}_KEY_FILE")
+    await listen(app, address, service.ready, ssl_certfile=certificate, ssl_keyfile=key)
+
+
+async def listen(
+    app: Litestar, address: str, started: Callable[[], Awaitable[None]] | None = None, **options: Any
+) -> None:
     host, _, port = address.rpartition(":")
-    config = uvicorn.Config(
-        app,
-        host=host,
-        port=int(port),
-        log_config=None,
-        access_log=False,
-        http="httptools",
-        lifespan="off",
-        timeout_keep_alive=75,
-    )
-    server = _Server(config)
+    quiet: dict[str, Any] = {"log_config": None, "access_log": False, "lifespan": "off"}
+    server = _Server(uvicorn.Config(app, host, int(port), http="httptools", timeout_keep_alive=75, **quiet, **options))
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(server.serve())
         while not server.started:
             await asyncio.sleep(0.01)
-        await service.ready()
+        if started:
+            await started()

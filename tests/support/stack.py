@@ -19,7 +19,8 @@ from tradetape_services.stack.home import Home
 
 TRADETAPE = [sys.executable, "-m", "tradetape_services"]
 _OURS = re.compile(
-    r"TRADETAPE_(?!CACHE|\w+_BINARY)|\w+_(API_KEY|BASE_URL|CLIENT_ID|CLIENT_SECRET)$|SEC_EDGAR|FRED_|CCXT_|REDDIT_|\w+_REQUESTS_PER_MINUTE"
+    r"TRADETAPE_(?!CACHE|\w+_BINARY)|\w+_(API_KEY|BASE_URL|CLIENT_ID|CLIENT_SECRET|REQUESTS_PER_MINUTE)$"
+    r"|(SEC_EDGAR|FRED|CCXT|REDDIT|ALPACA|APCA|IB|BYBIT|OKX|TEMPORAL)_"
 )
 
 

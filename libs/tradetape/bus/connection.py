@@ -1,6 +1,7 @@
 """Streams, publishing, and questions between services whose answers are not facts for the tape."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from nats.aio.msg import Msg
 from nats.js.api import ConsumerConfig, StorageType, StreamConfig
 from nats.js.errors import NotFoundError
 
+from tradetape import settings
 from tradetape.errors import Problem, Unreachable, problem_for
 from tradetape.events import Recorded
 from tradetape.wire.problems import ProblemDocument
@@ -48,11 +50,15 @@ class Bus:
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, name: str = "tradetape") -> AsyncIterator["Bus"]:
-        client = await nats.connect(url.split(","), name=name, error_cb=report, **RECONNECT)
+        client = await nats.connect(url.split(","), name=name, error_cb=report, tls=tls_context(), **RECONNECT)
         try:
             yield cls(client, url)
         finally:
             await client.close()
+
+    @property
+    def is_connected(self) -> bool:
+        return self._client.is_connected
 
     async def ensure_streams(self) -> None:
         """Create what is missing. A stream that exists keeps whatever its operator has tuned."""
@@ -60,7 +66,8 @@ class Bus:
             try:
                 await self._jetstream.stream_info(str(config.name))
             except NotFoundError:
-                await self._jetstream.add_stream(config)
+                replicas = int(settings.setting("TRADETAPE_NATS_REPLICAS") or 1)
+                await self._jetstream.add_stream(config, num_replicas=replicas)
 
     async def has_consumer(self, name: str) -> bool:
         try:
@@ -141,6 +148,17 @@ class Bus:
             task.add_done_callback(self._answering.discard)
 
         await self._client.subscribe(f"tradetape.ask.{service}.{topic}", queue=service, cb=dispatch)
+
+
+def tls_context() -> ssl.SSLContext | None:
+    """For a private authority or a client certificate. A tls:// address alone trusts the system's authorities."""
+    authority, certificate, key = (settings.setting(f"TRADETAPE_NATS_{each}_FILE") for each in ("CA", "CERT", "KEY"))
+    if not (authority or certificate):
+        return None
+    context = ssl.create_default_context(cafile=authority)
+    if certificate:
+        context.load_cert_chain(certificate, key)
+    return context
 
 
 async def report(error: Exception) -> None:

@@ -10,9 +10,10 @@ import structlog
 from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker, PullSub
 from faststream.nats.message import NatsMessage
+from faststream.security import BaseSecurity
 from nats.js.api import ConsumerConfig
 
-from tradetape.bus.connection import BATCHES, BUS_ERRORS, RECONNECT, Bus, report
+from tradetape.bus.connection import BATCHES, BUS_ERRORS, RECONNECT, Bus, report, tls_context
 from tradetape.events import Recorded
 
 # JetStream sends no more than this without an acknowledgement, which bounds the queue below.
@@ -49,7 +50,11 @@ class Subscription:
         return [recorded for _, batch in self._taken for recorded in batch]
 
     def _keep(self, message: NatsMessage) -> None:
-        self._taken.append((message, _BATCH.decode(message.body)))
+        batch: list[Recorded] = []
+        # A stray message counts as a lost one. Raising would meet it again at every delivery.
+        with suppress(msgspec.DecodeError):
+            batch = _BATCH.decode(message.body)
+        self._taken.append((message, batch))
 
     async def acknowledge(self) -> None:
         # A lost acknowledgement only brings a duplicate, which the checkpoint absorbs.
@@ -82,6 +87,7 @@ class Subscription:
     async def _subscribe(self) -> None:
         self._broker = broker = NatsBroker(
             self._bus.url.split(","),
+            security=BaseSecurity(ssl_context=tls_context()),
             logger=None,
             error_cb=report,
             graceful_timeout=1,

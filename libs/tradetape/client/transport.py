@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 # How long a stream waits for an API that was there a moment ago, and may be restarting.
 RECONNECT_S = 60.0
+# Of one second each, for a request that came too soon after others.
+MAX_WAITS = 5
 
 
 class Transport:
@@ -42,7 +44,14 @@ class Transport:
 
     def _call(self, method: str, path: str, result: type[T], **options: Any) -> T:
         with self._reaching():
-            return decode(_checked(self._http.request(method, path, **options)).content, result)
+            response = self._http.request(method, path, **options)
+            # A request that is refused for its rate has had no effect. An upload's content cannot be sent twice.
+            for _ in range(MAX_WAITS if isinstance(options.get("content", b""), bytes) else 0):
+                if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+                    break
+                time.sleep(1)
+                response = self._http.request(method, path, **options)
+            return decode(_checked(response).content, result)
 
     def _command(self, path: str, command: object, result: type[T], idempotency_key: str | None = None) -> T:
         headers = {"Idempotency-Key": idempotency_key or uuid4().hex, "Content-Type": "application/json"}

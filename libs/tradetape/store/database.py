@@ -29,6 +29,8 @@ UNAVAILABLE = (
 
 # A stalled writer holds the log's counter, so neither side of that lock may wait for ever.
 _SESSION = {"lock_timeout": "30s", "idle_in_transaction_session_timeout": "60s", "jit": "off"}
+# A machine that vanishes closes no connection. By default its locks would outlive it by two hours.
+_SESSION |= {"tcp_keepalives_idle": "10", "tcp_keepalives_interval": "5", "tcp_keepalives_count": "3"}
 
 
 class Store(Log):
@@ -69,14 +71,16 @@ class Store(Log):
     @asynccontextmanager
     async def exclusive(self, name: str) -> AsyncIterator[Log]:
         """Wait until no other process holds `name`. Work through the yielded log, which dies with the lock."""
-        async with self._pool.acquire() as connection:
+        # Not one of the pool's, which a few such locks would use up.
+        session = {"application_name": name, **_SESSION}
+        connection = await asyncpg.connect(self._url, timeout=CONNECT_TIMEOUT_S, server_settings=session)
+        try:
             while not await connection.fetchval("select pg_try_advisory_lock(hashtext($1))", name):
                 await asyncio.sleep(POLL_S)
-            try:
-                yield Log(connection)
-            finally:
-                with suppress(*UNAVAILABLE):
-                    await connection.execute("select pg_advisory_unlock(hashtext($1))", name)
+            yield Log(connection)
+        finally:
+            with suppress(*UNAVAILABLE):
+                await connection.close(timeout=CONNECT_TIMEOUT_S)
 
     async def is_held(self, name: str) -> bool:
         """Whether some process is inside `exclusive(name)`."""

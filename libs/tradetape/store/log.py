@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from uuid import UUID
 
 import asyncpg
@@ -14,7 +14,9 @@ from tradetape.events.envelope import E
 if TYPE_CHECKING:
     from asyncpg.pool import PoolConnectionProxy
 
-Sql: TypeAlias = "asyncpg.Pool[asyncpg.Record] | PoolConnectionProxy[asyncpg.Record]"
+Sql: TypeAlias = (
+    "asyncpg.Pool[asyncpg.Record] | PoolConnectionProxy[asyncpg.Record] | asyncpg.Connection[asyncpg.Record]"
+)
 T = TypeVar("T")
 
 PAGE_SIZE = 1000

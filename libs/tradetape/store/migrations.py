@@ -1,7 +1,6 @@
 """Bringing a database up to this release's schema. Forward only, and safe when two start at once."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -9,7 +8,8 @@ from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import DuplicateDatabase
 
-from tradetape.errors import Problem, Unreachable
+from tradetape.errors import Unreachable
+from tradetape.store import schema
 
 APP_ROLE = "tradetape_app"
 
@@ -25,26 +25,13 @@ _GRANTS = """
 """
 
 
-def migration_files() -> list[Path]:
-    # A wheel carries a copy. An editable install's copy would go stale, so a checkout uses its own folder.
-    package = Path(__file__).parents[1]
-    folder = package / "_migrations" if (package / "_migrations").is_dir() else package.parents[1] / "migrations"
-    return sorted(folder.glob("[0-9]*.sql"))
-
-
 def migrate(url: str, app_password: str | None = None) -> list[str]:
     """Apply what is missing and return its names. With a password, also set up the services' own role."""
-    files = {file.stem: file for file in migration_files()}
     with connect(url) as connection:
-        connection.execute("select pg_advisory_xact_lock(hashtext('migrations'))")
-        connection.execute("create table if not exists migrations (name text primary key)")
-        applied = {str(row[0]) for row in connection.execute("select name from migrations")}
-        if newer := sorted(applied - files.keys()):
-            raise Problem("newer_database", f"The database has migration {newer[-1]}; upgrade tradetape.")
-        missing = [name for name in files if name not in applied]
+        connection.execute(schema.BEGIN_MIGRATING)
+        missing = schema.missing_from([str(row[0]) for row in connection.execute("select name from migrations")])
         for name in missing:
-            connection.execute(files[name].read_bytes())
-            connection.execute("insert into migrations values (%s)", [name])
+            connection.execute(schema.script(name).encode())
         if app_password:
             _set_up_app_role(connection, app_password)
     return missing
@@ -74,5 +61,5 @@ def _set_up_app_role(connection: psycopg.Connection, password: str) -> None:
     # Sent already hashed, so that no server log can hold it.
     hashed = connection.pgconn.encrypt_password(password.encode(), APP_ROLE.encode()).decode()
     connection.execute(sql.SQL("alter role {} password {}").format(role, hashed))
-    (schema,) = next(connection.execute("select current_schema()"))
-    connection.execute(sql.SQL(_GRANTS).format(schema=sql.Identifier(schema), role=role))
+    (current,) = next(connection.execute("select current_schema()"))
+    connection.execute(sql.SQL(_GRANTS).format(schema=sql.Identifier(current), role=role))

@@ -58,19 +58,24 @@ class Table(Generic[V]):
         symbol: str | None = None,
         before: int | None = None,
         limit: int | None = None,
+        unlisted: bool = False,
     ) -> list[V]:
-        """Newest first. `before` takes the last row's position, to get the next page."""
+        """Newest first. `before` takes the last row's position, to get the next page.
+
+        A run on no symbol, such as a turn of the copilot, is `unlisted`.
+        """
         rows = await log.sql.fetch(
             f"""
             select view from {self.name}
             where ($1::text[] is null or status = any($1)) and ($2::text is null or symbol = $2)
-                and ($3::bigint is null or position < $3)
+                and ($3::bigint is null or position < $3) and ($5 or symbol <> '')
             order by position desc limit $4
             """,
             statuses,
             symbol,
             before,
             limit,
+            unlisted,
         )
         return [msgspec.json.decode(row[0], type=self.view) for row in rows]
 
@@ -80,7 +85,8 @@ ORDERS = Table("orders", OrderView, orders.HANDLES, lambda each: each.fields()["
 
 
 async def _project(log: Log, events: Sequence[Recorded]) -> None:
-    await browsing.apply(log, events, await RUNS.apply(log, events))
+    views = await RUNS.apply(log, events)
+    await browsing.apply(log, events, {run_id: view for run_id, view in views.items() if view.symbol})
     await ORDERS.apply(log, events)
 
 

@@ -10,16 +10,15 @@ from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 
 import tradetape
-from tradetape import settings, web
+from tradetape import monitoring, settings, web
 from tradetape.market import calendars
 from tradetape.runtime import Service
 from tradetape.store import UNAVAILABLE
-from tradetape_services.api import access, browsing, dashboard, repeating, tokens
+from tradetape_services.api import access, browsing, dashboard, limits, repeating, tokens
 from tradetape_services.api.columns import Columns
 from tradetape_services.api.routes import ROUTES
 
 DEFAULT_PORT = 8400
-MAX_BODY_BYTES = 1024 * 1024
 
 
 async def serve(service: Service) -> None:
@@ -34,13 +33,15 @@ def create_app() -> Litestar:
     return Litestar(
         [
             Router("/v1", route_handlers=[*ROUTES, *browsing.ROUTES, *repeating.ROUTES, *tokens.ROUTES]),
+            *monitoring.ROUTES,
             dashboard.router(),
         ],
-        before_request=access.authorize,
+        middleware=[limits.rate_limit()],
+        before_request=_admit,
         before_send=[access.add_headers],
         dependencies={"service": Provide(_service)},
         exception_handlers={Exception: dashboard.explain},
-        request_max_body_size=MAX_BODY_BYTES,
+        request_max_body_size=limits.MAX_BODY_BYTES,
         logging_config=None,
         openapi_config=OpenAPIConfig(
             title="tradetape",
@@ -53,6 +54,11 @@ def create_app() -> Litestar:
             security=[{"token": []}],
         ),
     )
+
+
+async def _admit(request: web.AnyRequest) -> None:
+    await access.authorize(request)
+    await limits.require_shallow(request)
 
 
 async def _service(request: web.AnyRequest) -> Service:

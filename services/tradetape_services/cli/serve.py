@@ -1,5 +1,6 @@
 """The commands that a deployment runs: compose, or a supervisor of the user's own."""
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -18,7 +19,12 @@ def serve(*services: str) -> None:
 
     if not services or not set(services) <= set(SERVICES):
         raise BadInput("unknown_service", f"Name one or more of {', '.join(SERVICES)}.")
-    runtime.run({name: import_module(f"tradetape_services.{name}").serve for name in services})
+    work = {name: import_module(f"tradetape_services.{name}").serve for name in services}
+    if address := settings.setting("TRADETAPE_MONITOR_LISTEN"):
+        from tradetape import monitoring
+
+        work["monitor"] = partial(monitoring.serve, address=address)
+    runtime.run(work)
 
 
 def migrate() -> None:

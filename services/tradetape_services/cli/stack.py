@@ -16,9 +16,9 @@ from tradetape.wire.access import Role
 from tradetape.wire.record import SERVICES, StackStatus
 from tradetape_services.cli.connect import connect, remote
 from tradetape_services.cli.output import Json, say, show, show_json, show_table
-from tradetape_services.stack import control
+from tradetape_services.stack import control, plan
 from tradetape_services.stack import doctor as checks
-from tradetape_services.stack.binaries import SERVERS
+from tradetape_services.stack.binaries import NATS, SERVERS
 from tradetape_services.stack.home import Home
 
 
@@ -154,6 +154,16 @@ def link(*, json: Json = False) -> None:
     with connect() as api:
         made = api.sign_in_link()
     return show_json(made) if json else show(made.url)
+
+
+@token.command(name="nats")
+def subscriber_address() -> None:
+    """Print a NATS address whose credentials can read events and nothing else."""
+    if NATS.is_external or os.environ.get("TRADETAPE_API_URL"):
+        raise BadInput("not_local", "This stack's NATS is not the local one; ask whoever runs it for credentials.")
+    home = Home.find()
+    control.ensure_up(home, say)
+    show(plan.subscriber_url(home.credentials(), f"127.0.0.1:{home.ports()['nats']}"))
 
 
 def _status() -> StackStatus:

@@ -12,6 +12,7 @@ from typing import Literal
 
 import structlog
 from temporalio.client import Client
+from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
@@ -57,7 +58,7 @@ async def serve(service: Service) -> None:
 
     async def reconcile() -> None:
         while True:
-            waiting = reversed(await RUNS.select(service.store, statuses=OPEN))
+            waiting = reversed(await RUNS.select(service.store, statuses=OPEN, unlisted=True))
             await _ensure(temporal, "run", [run.run_id for run in waiting if run.run_id not in activities.busy])
             unsettled = [
                 grid.grid_id
@@ -82,10 +83,12 @@ def _ids(events: Sequence[Recorded], kinds: Sequence[type[Event]]) -> list[str]:
 
 
 async def _connect() -> Client:
-    address = settings.required("TRADETAPE_TEMPORAL_ADDRESS")
+    # The namespace, key and certificates come from the variables that every Temporal client reads.
+    given = settings.beginning_with("TEMPORAL_") | {"TEMPORAL_ADDRESS": settings.required("TRADETAPE_TEMPORAL_ADDRESS")}
+    config = ClientConfig.load_client_connect_config(disable_file=True, override_env_vars=given)
     while True:
         try:
-            return await Client.connect(address)
+            return await Client.connect(**config)
         except RuntimeError as error:
             log.warning("waiting_for_temporal", error=str(error))
             await asyncio.sleep(0.5)

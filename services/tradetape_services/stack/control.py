@@ -17,11 +17,16 @@ from tradetape_services.stack.binaries import SERVERS
 from tradetape_services.stack.home import Home, State
 
 READY_WAIT_S = 90.0
+_BROKER_VARIABLES = (
+    *("ALPACA_API_KEY", "ALPACA_SECRET_KEY", "ALPACA_BASE_URL", "APCA_API_KEY_ID", "APCA_API_SECRET_KEY"),
+    *("IB_HOST", "IB_PORT", "IB_CLIENT_ID", "IB_ACCOUNT"),
+)
 # Which service is trusted with which of the user's settings.
 SHARED_WITH = {
-    "api": ("TRADETAPE_ALLOWED_HOSTS", "TRADETAPE_PUBLIC_URL"),
+    "api": ("TRADETAPE_ALLOWED_HOSTS", "TRADETAPE_PUBLIC_URL", "TRADETAPE_REQUESTS_PER_SECOND"),
     "gateway": (*VARIABLES, "TRADETAPE_OFFLINE"),
     "ingest": (*sources.VARIABLES, "TRADETAPE_OFFLINE"),
+    "execution": (*_BROKER_VARIABLES, "TRADETAPE_OFFLINE"),
 }
 # A remembered address must never get a new key, nor a new address a remembered key.
 _PAIRS = [(*provider.key_variables, provider.url_variable) for provider in PROVIDERS.values()]
@@ -34,7 +39,9 @@ def client(home: Home) -> Client:
 def share_settings(home: Home) -> None:
     home.create()
     for service, names in SHARED_WITH.items():
-        home.merge_settings(service, {name: os.environ[name] for name in names if name in os.environ}, _PAIRS)
+        # NAME__ACCOUNT is that setting for one account.
+        given = {name: value for name, value in os.environ.items() if name.partition("__")[0] in names}
+        home.merge_settings(service, given, _PAIRS)
 
 
 def ensure_up(home: Home, say: Callable[[str], None]) -> bool:
@@ -132,7 +139,8 @@ def _detach(home: Home) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "tradetape_services.stack.supervisor", str(home.path)],
             cwd=home.path,
-            env=plan.inherited(*variables) | {"TRADETAPE_CACHE": str(binaries.cache())},
+            env=plan.inherited(*variables, *plan.NATS_SETTINGS, *plan.TEMPORAL_SETTINGS)
+            | {"TRADETAPE_CACHE": str(binaries.cache())},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

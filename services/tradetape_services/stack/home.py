@@ -27,13 +27,17 @@ class Credentials(msgspec.Struct, frozen=True):
     postgres_app: str = msgspec.field(default_factory=secrets.token_hex)
     # NATS reads a value that starts with a digit as a number.
     nats: str = msgspec.field(default_factory=lambda: f"n{secrets.token_hex()}")
+    nats_subscriber: str = msgspec.field(default_factory=lambda: f"n{secrets.token_hex()}")
     token: str = msgspec.field(default_factory=lambda: f"tt_{secrets.token_hex(24)}")
 
     @classmethod
     def kept_in(cls, path: Path) -> "Credentials":
-        if not path.exists():
-            write_private(path, msgspec.json.encode(cls()))
-        return msgspec.json.decode(path.read_bytes(), type=cls)
+        """A password that the file lacks, as after an upgrade, is made once and kept too."""
+        stored = path.read_bytes() if path.exists() else b"{}"
+        credentials = msgspec.json.decode(stored, type=cls)
+        if (whole := msgspec.json.encode(credentials)) != stored:
+            write_private(path, whole)
+        return credentials
 
 
 class Process(msgspec.Struct, frozen=True):

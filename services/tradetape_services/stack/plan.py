@@ -1,5 +1,6 @@
 """How each process of a local stack is started. All of them listen on loopback only."""
 
+import json
 import os
 import pwd
 import shutil
@@ -17,6 +18,13 @@ from tradetape_services.stack.home import Credentials, Home, write_private
 
 OWNER_ROLE = "tradetape"
 DATABASE = "tradetape"
+
+# How to reach servers of the user's own. Like their addresses, these are read when the stack starts.
+NATS_SETTINGS = tuple(f"TRADETAPE_NATS_{name}" for name in ("REPLICAS", "CA_FILE", "CERT_FILE", "KEY_FILE"))
+TEMPORAL_SETTINGS = (
+    *(f"TEMPORAL_{name}" for name in ("NAMESPACE", "API_KEY", "TLS", "TLS_SERVER_NAME")),
+    *(f"TEMPORAL_TLS_{name}_PATH" for name in ("SERVER_CA_CERT", "CLIENT_CERT", "CLIENT_KEY")),
+)
 
 # All that a child inherits. Keys stay out of it: each reaches one service, through that service's file.
 _INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "PYTHONPATH")
@@ -50,8 +58,24 @@ def nats_url(credentials: Credentials, address: str) -> str:
     return f"nats://tradetape:{credentials.nats}@{address}"
 
 
+def subscriber_url(credentials: Credentials, address: str) -> str:
+    return f"nats://subscriber:{credentials.nats_subscriber}@{address}"
+
+
 def nats_authorization(credentials: Credentials) -> bytes:
-    return f'authorization {{ user: tradetape, password: "{credentials.nats}" }}\n'.encode()
+    """A subscriber may keep consumers on the stream of events, and hears no inbox but those under `subscriber`."""
+    stream = "TRADETAPE_EVENTS"
+    consuming = [
+        f"$JS.API.CONSUMER.{verb}.{stream}" for verb in ("CREATE", "DURABLE.CREATE", "INFO", "DELETE", "MSG.NEXT")
+    ]
+    publish = [f"$JS.API.STREAM.INFO.{stream}", consuming[0]]
+    publish += [f"{subject}.>" for subject in (*consuming, f"$JS.ACK.{stream}", f"$JS.FC.{stream}")]
+    permissions = {"publish": publish, "subscribe": ["tradetape.events.>", "subscriber.>"]}
+    users = [
+        {"user": "tradetape", "password": credentials.nats},
+        {"user": "subscriber", "password": credentials.nats_subscriber, "permissions": permissions},
+    ]
+    return f"authorization {json.dumps({'users': users}, indent=1)}\n".encode()
 
 
 def service(home: Home, name: str) -> Launch:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from tradetape.errors import Problem, Unreachable
 from tradetape.store import migrations
 from tradetape.wire.record import SERVICES
 from tradetape_services.stack import binaries, plan, processes
-from tradetape_services.stack.binaries import NATS, POSTGRES, TEMPORAL
+from tradetape_services.stack.binaries import NATS, POSTGRES, TEMPORAL, Server
 from tradetape_services.stack.home import Home, State
 from tradetape_services.stack.plan import Launch
 
@@ -85,6 +86,8 @@ class Supervisor:
             "gateway": {"TRADETAPE_GATEWAY_LISTEN": addresses["gateway"]},
             "orchestrator": {"TRADETAPE_GATEWAY_URL": f"http://{addresses['gateway']}"},
         }
+        urls |= _given(plan.NATS_SETTINGS, NATS)
+        particular["orchestrator"] |= _given(plan.TEMPORAL_SETTINGS, TEMPORAL)
         for name in SERVICES:
             home.merge_settings(name, urls | {"TRADETAPE_CONFIG_DIR": str(home.path)} | particular.get(name, {}))
             self._add(plan.service(home, name))
@@ -134,6 +137,11 @@ class Supervisor:
                 stderr=log,
                 **launch.options,
             )
+
+
+def _given(names: Iterable[str], server: Server) -> dict[str, str]:
+    """An empty value removes what an earlier start has left."""
+    return {name: os.environ.get(name, "") if server.is_external else "" for name in names}
 
 
 def _bound(log: Path) -> None:
