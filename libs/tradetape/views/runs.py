@@ -29,7 +29,7 @@ from tradetape.events.runs import (
 from tradetape.events.values import Decision, Failure, Rating, Side
 from tradetape.strategies.graph import PROBE
 from tradetape.views import orders
-from tradetape.views.orders import OrderView
+from tradetape.views.orders import TradeView
 
 Status = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
 OPEN: tuple[Status, ...] = ("queued", "running")
@@ -67,14 +67,6 @@ class AgentView(Struct, frozen=True, kw_only=True):
     state: Literal["waiting", "working", "done", "abstained", "failed"] = "waiting"
     rating: Rating | None = None
     conclusion: str | None = None
-
-
-class TradeView(Struct, frozen=True, kw_only=True):
-    """What became of a decision that was to be traded. `settled` once no more can happen with today's data."""
-
-    settled: bool = False
-    skipped_because: str | None = None
-    order: OrderView | None = None
 
 
 class RunView(Struct, frozen=True, kw_only=True):
@@ -145,6 +137,8 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
         return _requested(fact, recorded)
     if view is None:
         return None
+    if isinstance(fact, DecisionProposed) and fact.trade:
+        view = replace(view, trade=orders.awaiting(view.trade, fact.instrument.symbol))
     match fact:
         case RunStarted():
             return replace(view, status="running" if view.status == "queued" else view.status, as_of=fact.as_of)
@@ -163,7 +157,7 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
             return replace(view, decisions=view.decisions | {fact.instrument.symbol: fact.decision})
         case DecisionProposed(decision=decision):
             fields = {name: getattr(decision, name) for name in decision.__struct_fields__}
-            return replace(view, trade=view.trade or (TradeView() if fact.trade else None), **fields)
+            return replace(view, **fields)
         case RunFinished() | RunFailed() | RunCancelled() | RunPaused():
             return _stopped(view, fact, recorded.recorded_at)
         case RunResumed():
@@ -171,7 +165,7 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
         case RunTallied():
             return replace(view, agreement=fact)
         case _:
-            return replace(view, trade=_trade(view.trade, fact, recorded)) if view.trade else view
+            return replace(view, trade=orders.evolve_trade(view.trade, fact, recorded))
 
 
 def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
@@ -243,13 +237,3 @@ def _spent(view: RunView, call: CallCompleted | CallFailed) -> RunView:
         cost_usd=None if view.cost_usd is None or call.cost_usd is None else view.cost_usd + call.cost_usd,
         charged_usd=view.charged_usd + call.charged.usd,
     )
-
-
-def _trade(trade: TradeView, fact: Event, recorded: Recorded) -> TradeView:
-    if isinstance(fact, OrderSkipped):
-        return replace(trade, settled=True, skipped_because=fact.message)
-    if isinstance(fact, AccountWaiting):
-        return replace(trade, settled=True)
-    order = orders.evolve(trade.order, recorded)
-    over = order is not None and (order.status in ("refused", "cancelled") or order.review is not None)
-    return replace(trade, order=order, settled=over)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tradetape.events.runs import RunTallied
-from tradetape.views.orders import OrderView
-from tradetape.views.runs import RunView, TradeView
+from tradetape.views.orders import OrderView, TradeView
+from tradetape.views.runs import RunView
 from tradetape_services.cli.output import dollars, labelled, show, wrapped
 
 MAX_FLAGS_SHOWN = 8
