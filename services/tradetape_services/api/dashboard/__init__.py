@@ -33,7 +33,7 @@ def router() -> Router:
 
 def explain(request: web.AnyRequest, error: Exception) -> Response[Any]:
     """A problem document for a program, and a page for a person."""
-    if request.scope["path"].split("/")[1:2] in (["v1"], ["readyz"], ["metrics"]):
+    if request.scope["path"].split("/")[1:2] in (["v1"], ["healthz"], ["readyz"], ["metrics"]):
         return web.as_problem(request, error)
     problem = web.document_of(error)
     if problem.status != 401:
