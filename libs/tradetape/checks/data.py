@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tradetape.events.market import Bar, Statement
 from tradetape.events.runs import RunFlagged
+from tradetape.strategies.block import Input
 from tradetape.strategies.briefs import Snapshot
 from tradetape.strategies.queries import Brief, BriefBlock
 
@@ -12,7 +13,7 @@ RECENT_SESSIONS = 20
 MAX_STATEMENT_AGE_DAYS = 200
 
 
-def flags(query: BriefBlock, snapshot: Snapshot, brief: Brief, agent: str | None) -> list[RunFlagged]:
+def flags(query: Input, snapshot: Snapshot, brief: Brief, agent: str | None) -> list[RunFlagged]:
     if brief.state != "ok":
         return [
             RunFlagged(
@@ -21,7 +22,8 @@ def flags(query: BriefBlock, snapshot: Snapshot, brief: Brief, agent: str | None
                 agent=agent,
             )
         ]
-    return [RunFlagged(code="stale_data", message=message, agent=agent) for message in _stale(query, snapshot)]
+    stale = _stale(query, snapshot) if isinstance(query, BriefBlock) else ()
+    return [RunFlagged(code="stale_data", message=message, agent=agent) for message in stale]
 
 
 def _stale(query: BriefBlock, snapshot: Snapshot) -> Iterator[str]:

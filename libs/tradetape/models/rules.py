@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from decimal import ROUND_DOWN, Decimal
 from statistics import mean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tradetape.events.calls import Prompt
 from tradetape.events.values import Rating
@@ -22,6 +22,7 @@ HORIZON_BARS = 20
 
 _SIGNAL = re.compile(r"^Signal (\w+): ([+-]\d\.\d\d) \((.*)\)$", re.M)
 _SECTION = re.compile(r"^## (\S+)\n(.*?)(?=^## |^</data>)", re.M | re.S)
+_BARS = re.compile(r"^Bars of (\w+): (.*?)(?=^## |^</data>|\Z)", re.M | re.S)
 _HELD = re.compile(r"^- (\S+): weight (-?[\d.]+),", re.M)
 _NO_RULE = "No rule applies to it, so it is left as it is."
 _WEIGHT_STEP = Decimal("0.0001")
@@ -53,11 +54,29 @@ def answer(agent: str, prompt: Prompt) -> str:
     fields: dict[str, object] = {"thesis": thesis, "rating": rating}
     if "stop" in prompt.schema["properties"]:
         fields |= _levels(text, rating) | {"horizon": HORIZON_BARS}
-    return json.dumps(fields, default=str)
+    wanted = prompt.schema["properties"].items()
+    return json.dumps({key: fields[key] if key in fields else _field(spec, score) for key, spec in wanted}, default=str)
+
+
+def _field(spec: dict[str, Any], score: float) -> object:
+    """A field of the strategy's own. Choices are taken to run from the most favourable to the least."""
+    if choices := spec.get("enum"):
+        return choices[0 if score >= 0.15 else -1 if score <= -0.15 else len(choices) // 2]
+    if spec["type"] in ("boolean", "string"):
+        return abs(score) >= 0.15 if spec["type"] == "boolean" else f"a mean signal of {score:+.2f}"
+    low = spec.get("minimum", min(-1, spec.get("maximum", 1) - 2))
+    high = spec.get("maximum", max(1, low + 1))
+    # A range with a negative end has a direction. Any other is a strength, such as a confidence.
+    value = low + (high - low) * ((score + 1) / 2 if low < 0 else abs(score))
+    return round(value) if spec["type"] == "integer" else min(max(round(value, 4), low), high)
 
 
 def _signals(text: str) -> dict[str, Signal]:
-    return {name: signal for name, rule in _RULES.items() if (signal := rule(text))}
+    # Each interval's bars are a signal of their own.
+    by_interval = {f"bars_{name}": _market(body) for name, body in _BARS.findall(text)}
+    rest = _BARS.sub("", text)
+    by_rule = {name: rule(rest) for name, rule in _RULES.items()}
+    return {name: signal for name, signal in (by_rule | by_interval).items() if signal}
 
 
 def _allocate(text: str, symbols: list[str]) -> str:

@@ -6,6 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from tradetape.events import BlobRef, Recorded
+from tradetape.events.blocks import Refusal, RunTraced
 from tradetape.events.calls import CallCompleted, CallFailed, CallKey, CallStarted
 from tradetape.events.runs import AgentConcluded, DataRead, DecisionProposed, RunFailed, RunRequested
 from tradetape.events.values import Decision, Failure
@@ -24,7 +25,8 @@ class Recording:
         self.calls: dict[CallKey, CallCompleted | CallFailed] = {}
         self.attempts: list[CallCompleted | CallFailed] = []
         self.conclusions: dict[tuple[str, int], AgentConcluded] = {}
-        self.outcome: Decided | Failure | None = None
+        self.outcome: Decided | Failure | Refusal | None = None
+        self.traced: RunTraced | None = None
         decisions: dict[str, Decision] = {}
         for recorded in events:
             match fact := recorded.decode():
@@ -41,6 +43,8 @@ class Recording:
                 case DecisionProposed():
                     decisions[fact.instrument.symbol] = fact.decision
                     self.outcome = decisions if len(self.request.instruments) > 1 else fact.decision
+                case RunTraced():
+                    self.traced, self.outcome = fact, fact.refusal
                 case RunFailed():
                     self.outcome = fact.failure
 

@@ -5,14 +5,17 @@ from typing import TypeVar
 from msgspec import Struct
 
 from tradetape.errors import Conflict
+from tradetape.events.blocks import BlockTrace, Refusal
 from tradetape.events.calls import CallCompleted, CallFailed, CallKey, Prompt, Reply, ToolCall
 from tradetape.events.envelope import fingerprint
 from tradetape.events.values import Decision, Failure
+from tradetape.strategies import tracing
+from tradetape.strategies.block import Input
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.identity import Identity
-from tradetape.strategies.interpreter import Answer, Decided, RunError, deliberate, tool_block
+from tradetape.strategies.interpreter import Answer, Decided, Declined, RunError, Trace, deliberate, tool_block
 from tradetape.strategies.loading import IDENTITY_BLOCK
-from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.queries import Brief
 from tradetape.strategies.recording import Recording, not_recorded
 
 T = TypeVar("T")
@@ -37,6 +40,9 @@ class Replay(Struct, frozen=True, kw_only=True):
     failure: Failure | None
     # By symbol, in place of `decision`, for a run on several instruments.
     decisions: dict[str, Decision] = {}
+    refusal: Refusal | None = None
+    # A line for each kind of block that now has another version, and for each block whose output differs.
+    changes: tuple[str, ...] = ()
 
 
 async def replay(recording: Recording) -> Replay:
@@ -45,11 +51,15 @@ async def replay(recording: Recording) -> Replay:
         raise Conflict(
             "run_not_ended", f"Run {request.run_id} has not finished or failed, so it has no result to compare with."
         )
-    outcome: Decided | Failure
+    strategy = recording.load(request.graph, Strategy)
+    versions, trace = tracing.other_versions(strategy, recording.traced), Trace(strategy)
+    outcome: Decided | Failure | Refusal
     try:
-        outcome = await deliberate(recording.load(request.graph, Strategy), playback)
+        outcome = await deliberate(strategy, playback, trace)
     except RunError as error:
-        outcome = error.failure
+        outcome = error.refusal if isinstance(error, Declined) else error.failure
+    traced = recording.traced if not recording.failed else None
+    outputs = trace.differences(recording.load(traced.blocks, list[BlockTrace])) if traced else []
 
     recorded = {key: call.request_hash for key, call in recording.calls.items()}
     # A run can fail in one branch while a budget stops another, which then has no recorded call to compare.
@@ -66,16 +76,20 @@ async def replay(recording: Recording) -> Replay:
     same_outcome = _essence(outcome) == _essence(recording.outcome)
     return Replay(
         run_id=request.run_id,
-        identical=same_outcome and all(check.identical for check in prompts),
+        identical=same_outcome and not outputs and all(check.identical for check in prompts),
         prompts=prompts,
         decision_identical=same_outcome,
         decision=outcome if isinstance(outcome, Decision) else None,
         decisions=outcome if isinstance(outcome, dict) else {},
         failure=outcome if isinstance(outcome, Failure) else None,
+        refusal=outcome if isinstance(outcome, Refusal) else None,
+        changes=(*versions, *outputs),
     )
 
 
-def _essence(outcome: Decided | Failure) -> object:
+def _essence(outcome: Decided | Failure | Refusal) -> object:
+    if isinstance(outcome, Refusal):
+        return outcome.block, outcome.code, outcome.figure, outcome.limit
     # A failure's code is stable; its wording may improve between releases.
     return outcome.code if isinstance(outcome, Failure) else outcome
 
@@ -90,7 +104,7 @@ class _Playback:
     async def identify(self) -> Identity:
         return self._read(IDENTITY_BLOCK, Identity)
 
-    async def read(self, block: str, query: BriefBlock) -> Brief:
+    async def read(self, block: str, query: Input) -> Brief:
         return self._read(block, Brief)
 
     async def use(self, key: CallKey, number: int, tool: ToolCall) -> Brief:

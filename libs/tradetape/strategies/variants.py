@@ -1,34 +1,20 @@
 """Variants change how a strategy's agents are fed. Each is a rewrite of the graph, which the run then stores."""
 
 from collections.abc import Collection
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from tradetape.errors import BadInput
-from tradetape.strategies.graph import (
-    PROBE,
-    AgentBlock,
-    Block,
-    DebateBlock,
-    DecisionBlock,
-    Name,
-    Side,
-    Strategy,
-    Text,
-    ToolName,
-)
+from tradetape.strategies.block import Input
+from tradetape.strategies.graph import PROBE, AgentBlock, Name, Strategy, Text, ToolName
 from tradetape.strategies.loading import without
-from tradetape.strategies.queries import BriefBlock
 
 Source = Literal["news", "fundamentals"]
 Language = Annotated[str, Meta(pattern=r"^[\w ()-]{1,40}$")]
-Speaker = TypeVar("Speaker", AgentBlock, DecisionBlock, Side)
 
-# Tone is counted from headlines, so it goes with the news.
-_BRIEFS: dict[Source, set[str]] = {"news": {"news", "sentiment"}, "fundamentals": {"fundamentals", "valuation"}}
 _TOOLS: dict[Source, ToolName] = {"news": "search_news", "fundamentals": "statements"}
 _IN_LANGUAGE = (
     'Write in this language: {}. Keep JSON keys, the rating and the label "Conclusion:" in English, and write figures '
@@ -50,6 +36,16 @@ class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omi
     prompts: Annotated[dict[Name, Text], Meta(max_length=64)] = {}
     # Added to every agent's task.
     append: Annotated[str, Meta(max_length=5000)] | None = None
+
+    def task(self, agent: str, prompt: str, scope: Collection[str]) -> str:
+        """An agent's prompt under this variant."""
+        added = [each for each in (self.append, self.language and _IN_LANGUAGE.format(self.language)) if each]
+        if agent not in scope or not (added or agent in self.prompts):
+            return prompt
+        return "\n\n".join([self.prompts.get(agent, prompt).strip(), *added])
+
+    def allows(self, tool: ToolName) -> bool:
+        return all(_TOOLS[source] != tool for source in self.without)
 
 
 BUILT_IN = {
@@ -81,10 +77,12 @@ def apply(strategy: Strategy, variant: Variant, agents: Collection[str] | None =
     if unknown := sorted(variant.prompts.keys() - scope):
         message = f"{variant.name} has a prompt for {unknown[0]}; the agents to run are {', '.join(sorted(scope))}."
         raise BadInput("unknown_agent", message)
-    blocks = {name: _reworded(name, block, variant, scope) for name, block in strategy.blocks.items()}
+    blocks = {name: block.varied(name, variant, scope) for name, block in strategy.blocks.items()}
     changed = replace(strategy, blocks=blocks, charter=variant.charter or strategy.charter)
-    if briefs := {brief for source in variant.without for brief in _BRIEFS[source]}:
-        dropped = [name for name, block in blocks.items() if isinstance(block, BriefBlock) and block.brief in briefs]
+    if variant.without:
+        dropped = [
+            name for name, block in blocks.items() if isinstance(block, Input) and block.topic in variant.without
+        ]
         changed = without(changed, dropped, None if agents is None else set(map(strategy.block_of, scope)))
     if agents is not None and changed == strategy and not variant.blind:
         message = f"{variant.name} changes nothing that those agents read; fork from an earlier agent."
@@ -94,28 +92,8 @@ def apply(strategy: Strategy, variant: Variant, agents: Collection[str] | None =
 
 def with_probe(strategy: Strategy) -> Strategy:
     """A blind graph gets one more agent, which reads all its data and feeds no other."""
-    if not strategy.blind or PROBE in strategy.blocks:
+    if not strategy.blind or PROBE in strategy.blocks or not strategy.agents():
         return strategy
-    briefs = tuple(name for name, block in strategy.blocks.items() if isinstance(block, BriefBlock))
+    briefs = tuple(name for name, block in strategy.blocks.items() if isinstance(block, Input))
     probe = AgentBlock(title="Blind probe", stage=PROBE, inputs=briefs, prompt=_PROBE)
     return replace(strategy, blocks={**strategy.blocks, PROBE: probe})
-
-
-def _reworded(name: str, block: Block, variant: Variant, scope: Collection[str]) -> Block:
-    def speaker(agent: str, spec: Speaker) -> Speaker:
-        in_language = variant.language and _IN_LANGUAGE.format(variant.language)
-        added: list[str] = [each for each in (variant.append, in_language) if each]
-        if agent not in scope or not (added or agent in variant.prompts):
-            return spec
-        return replace(spec, prompt="\n\n".join([variant.prompts.get(agent, spec.prompt).strip(), *added]))
-
-    match block:
-        case DebateBlock():
-            return replace(block, sides={agent: speaker(agent, side) for agent, side in block.sides.items()})
-        case AgentBlock() if name in scope:
-            withheld = {_TOOLS[source] for source in variant.without}
-            return replace(speaker(name, block), tools=tuple(tool for tool in block.tools if tool not in withheld))
-        case DecisionBlock():
-            return speaker(name, block)
-        case _:
-            return block

@@ -6,14 +6,12 @@ from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
 from tradetape.events.runs import RunPaused
 from tradetape.events.values import Failure
 from tradetape.strategies.graph import Name
-from tradetape.strategies.queries import BriefBlock
 
 
 class BriefRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """There is no symbol and no date to ask for: both are the run's."""
+    """There is no symbol, date or window to ask for: all are the run's."""
 
     block: Name
-    query: BriefBlock
 
 
 class ToolRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

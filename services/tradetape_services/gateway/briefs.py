@@ -9,6 +9,7 @@ from tradetape.events.calls import ToolCall
 from tradetape.events.runs import DataRead, RunFlagged, on_run
 from tradetape.reading import Reader
 from tradetape.store import DuplicateEvent, Store
+from tradetape.strategies.block import Input
 from tradetape.strategies.identity import Identity
 from tradetape.strategies.interpreter import tool_block
 from tradetape.strategies.loading import IDENTITY_BLOCK
@@ -25,9 +26,9 @@ async def identify(store: Store, run: Pinned) -> Identity:
 
 async def read(store: Store, run: Pinned, request: BriefRequest) -> Brief:
     # A variant that withholds some data takes its block out of the graph, and no client can ask it back.
-    if run.strategy.blocks.get(request.block) != request.query:
+    if not isinstance(query := run.strategy.blocks.get(request.block), Input):
         raise BadInput("unknown_block", f"The strategy of run {run.run_id} has no such brief as {request.block}.")
-    brief, flags = await _reader(store, run).brief(request.block, request.query)
+    brief, flags = await _reader(store, run).brief(request.block, query)
     return await _hand_over(store, run, request.block, brief, flags)
 
 

@@ -15,7 +15,7 @@ from tradetape.reading import needs_for
 from tradetape.store import Store, runs, tokens
 from tradetape.store.fetching import request_data
 from tradetape.strategies.graph import Strategy
-from tradetape.strategies.interpreter import RunError, by_symbol, deliberate
+from tradetape.strategies.interpreter import Declined, RunError, Trace, by_symbol, deliberate
 from tradetape_services.orchestrator.attending import attend
 from tradetape_services.orchestrator.door import GatewayDoor, OutOfBudget, TokenRevoked
 
@@ -74,14 +74,16 @@ class Activities:
             await tokens.revoke(self._store, run_id)
             return
         strategy = await self._store.load(run.request.graph, Strategy)
+        trace = Trace(strategy)
         try:
             async with GatewayDoor(self._store, self._gateway_url, run_id, token) as door:
-                decided = await deliberate(strategy, door)
+                decided = await deliberate(strategy, door, trace)
         except OutOfBudget as stop:
             await self._conclude(run_id, on_run(run_id, stop.paused, run.resumptions))
         except RunError as error:
             failed = RunFailed(failure=error.failure, agent=error.agent)
-            await self._conclude(run_id, on_run(run_id, failed), decider=strategy.decider)
+            end = on_run(run_id, RunFinished() if isinstance(error, Declined) else failed)
+            await self._conclude(run_id, *trace.drafts(run_id, run.resumptions, error), end, decider=strategy.decider)
         except TokenRevoked:
             # By a cancel, or else by another attempt at this run, which may yet need this one to take over.
             if (await runs.load(self._store, run_id)).is_open:
@@ -100,7 +102,8 @@ class Activities:
                 )
                 for each in request.instruments
             ]
-            drafts = [on_run(run_id, each, each.instrument.symbol) for each in proposed]
+            drafts = trace.drafts(run_id, run.resumptions)
+            drafts += [on_run(run_id, each, each.instrument.symbol) for each in proposed]
             await self._conclude(run_id, *drafts, on_run(run_id, RunFinished()), decider=strategy.decider)
 
     async def _conclude(self, run_id: str, *drafts: Draft, decider: str | None = None) -> None:

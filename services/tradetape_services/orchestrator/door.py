@@ -16,9 +16,10 @@ from tradetape.events import Blob
 from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
 from tradetape.events.runs import AgentAbstained, AgentConcluded, RunFlagged, RunPaused, on_run
 from tradetape.store import Store
+from tradetape.strategies.block import Input
 from tradetape.strategies.identity import Identity
 from tradetape.strategies.interpreter import Answer, RunError
-from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.queries import Brief
 from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult, ToolRequest
 
 T = TypeVar("T")
@@ -75,8 +76,8 @@ class GatewayDoor:
         self._identity = await self._post("/v1/identity", None, Identity)
         return self._identity
 
-    async def read(self, block: str, query: BriefBlock) -> Brief:
-        return await self._post("/v1/briefs", BriefRequest(block=block, query=query), Brief)
+    async def read(self, block: str, query: Input) -> Brief:
+        return await self._post("/v1/briefs", BriefRequest(block=block), Brief)
 
     async def use(self, key: CallKey, number: int, tool: ToolCall) -> Brief:
         return await self._post("/v1/tools", ToolRequest(call=key, number=number, tool=tool), Brief)
