@@ -14,7 +14,9 @@ from tradetape.events.envelope import E
 if TYPE_CHECKING:
     from asyncpg.pool import PoolConnectionProxy
 
-Sql: TypeAlias = "asyncpg.Pool[asyncpg.Record] | PoolConnectionProxy[asyncpg.Record]"
+Sql: TypeAlias = (
+    "asyncpg.Pool[asyncpg.Record] | PoolConnectionProxy[asyncpg.Record] | asyncpg.Connection[asyncpg.Record]"
+)
 T = TypeVar("T")
 
 PAGE_SIZE = 1000
