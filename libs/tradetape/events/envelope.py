@@ -120,6 +120,8 @@ class Recorded(Struct, frozen=True, kw_only=True):
     effective_at: Instant | None
     hash: str
     body: msgspec.Raw
+    # Null for what this installation did. Any other event is history from elsewhere, and nothing may act on it.
+    origin: str | None = None
 
     def decode(self) -> Event:
         cls = REGISTRY.get(self.type)

@@ -11,6 +11,9 @@ RATINGS: tuple[Rating, ...] = get_args(Rating)
 
 Side = Literal["long", "short"]
 
+Interval = Literal["1m", "5m", "15m", "30m", "1h", "4h", "1d"]
+DAILY: Interval = "1d"
+
 MAX_HORIZON_BARS = 250
 
 
@@ -33,9 +36,13 @@ class Decision(Struct, frozen=True, kw_only=True):
     # The fraction of equity to hold, on `side`. Long where no side is given.
     weight: Decimal | None = None
     side: Side | None = None
+    # The length of the bars that `horizon` counts.
+    interval: Interval = DAILY
+    # What a bracket is to be worth, in the instrument's currency. Null leaves that to the account's policy.
+    notional: Decimal | None = None
 
     def __post_init__(self) -> None:
-        require_positive(entry=self.entry, stop=self.stop, target=self.target)
+        require_positive(entry=self.entry, stop=self.stop, target=self.target, notional=self.notional)
         if self.horizon is not None and not 1 <= self.horizon <= MAX_HORIZON_BARS:
             raise ValueError(f"horizon must be from 1 to {MAX_HORIZON_BARS} bars, not {self.horizon}")
         if self.weight is not None and not (self.weight.is_finite() and 0 <= self.weight <= 1):

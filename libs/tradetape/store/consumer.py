@@ -28,6 +28,8 @@ class Consumer:
     handle: Callable[[Log, Sequence[Recorded]], Awaitable[None]]
     # How many events one transaction may handle.
     batch_size: int
+    # Only a consumer that keeps a table may see what happened elsewhere. One that acts would start work or trade.
+    adopted: bool = False
 
 
 def reactor(name: str, handles: Collection[type[Event]], react: Callable[[Log, Recorded], Awaitable[None]]) -> Consumer:
@@ -94,9 +96,12 @@ async def _step(log: Log, consumer: Consumer, delivered: dict[int, Recorded], ta
     if all(position in delivered for position in range(done + 1, target + 1)):
         names = {cls.TYPE for cls in consumer.handles}
         fresh = (delivered[position] for position in range(done + 1, target + 1))
-        due = [recorded for recorded in fresh if recorded.type in names][: consumer.batch_size]
+        due = [each for each in fresh if each.type in names and (consumer.adopted or not each.origin)]
+        del due[consumer.batch_size :]
     else:
-        due = await log.read(done, through=target, types=consumer.handles, limit=consumer.batch_size)
+        due = await log.read(
+            done, through=target, types=consumer.handles, limit=consumer.batch_size, adopted=consumer.adopted
+        )
     reached = due[-1].position if len(due) == consumer.batch_size else target
     await move(log, consumer.name, reached)
     if due:

@@ -97,7 +97,7 @@ async def clear(log: Log) -> None:
 
 async def restore(log: Log, events: Sequence[Recorded]) -> None:
     names = {cls.TYPE for cls in HANDLES}
-    facts = [(str(each.correlation_id), each.decode()) for each in events if each.type in names]
+    facts = [(str(each.correlation_id), each.decode()) for each in events if each.type in names and not each.origin]
     await log.sql.executemany(_INSERT, [(_start_row(r, fact),) for r, fact in facts if isinstance(fact, CallStarted)])
     ends = [(_end_row(run_id, fact),) for run_id, fact in facts if isinstance(fact, Outcome)]
     await log.sql.executemany("select end_call($1)", ends)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 from uuid import UUID
 
@@ -10,6 +11,7 @@ import msgspec
 
 from tradetape.events import BlobRef, Draft, Event, Recorded
 from tradetape.events.envelope import E
+from tradetape.events.imports import WITHHELD
 
 if TYPE_CHECKING:
     from asyncpg.pool import PoolConnectionProxy
@@ -24,7 +26,7 @@ MAX_CONFLICTS = 50
 
 SELECT_EVENTS = """
     select position, event_id, stream, stream_version, type, version, correlation_id, causation_id,
-           recorded_at, effective_at, hash, body
+           recorded_at, effective_at, hash, body, origin
     from events"""
 
 
@@ -108,8 +110,12 @@ class Log:
         types: Collection[type[Event]] | None = None,
         correlation_id: str | None = None,
         limit: int = PAGE_SIZE,
+        adopted: bool = False,
     ) -> list[Recorded]:
-        """One page of the log, in order. This one call serves the relay, consumers and live views."""
+        """One page of the log, in order. This one call serves the relay, consumers and live views.
+
+        To ask by type alone is to ask what this installation did, unless `adopted` events are wanted too.
+        """
         filters = {
             "position > ${}": after,
             "position <= ${}": through,
@@ -118,6 +124,8 @@ class Log:
         }
         used = {clause: value for clause, value in filters.items() if value is not None}
         where = " and ".join(clause.format(number) for number, clause in enumerate(used, start=2))
+        if types is not None and correlation_id is None and not adopted:
+            where += " and origin is null"
         query = f"{SELECT_EVENTS} where {where} order by position limit $1"
         return [recorded_from(row) for row in await self.sql.fetch(query, limit, *used.values())]
 
@@ -128,8 +136,10 @@ class Log:
         through: int | None = None,
         types: Collection[type[Event]] | None = None,
         correlation_id: str | None = None,
+        adopted: bool = False,
     ) -> AsyncIterator[list[Recorded]]:
-        while page := await self.read(after, through=through, types=types, correlation_id=correlation_id):
+        read = partial(self.read, through=through, types=types, correlation_id=correlation_id, adopted=adopted)
+        while page := await read(after):
             yield page
             if len(page) < PAGE_SIZE:
                 return
@@ -148,9 +158,14 @@ class Log:
         return recorded_from(row).decode_as(kind) if row else None
 
     async def blobs(self, hashes: Iterable[str]) -> dict[str, bytes]:
+        """One that a bundle left out reads as `WITHHELD`."""
         wanted = [bytes.fromhex(sha256) for sha256 in set(hashes)]
         rows = await self.sql.fetch("select sha256, data from blobs where sha256 = any($1)", wanted)
-        return {row["sha256"].hex(): row["data"] for row in rows}
+        found = {row["sha256"].hex(): row["data"] for row in rows}
+        if len(found) < len(wanted):
+            rows = await self.sql.fetch("select sha256 from withheld_blobs where sha256 = any($1)", wanted)
+            return {row[0].hex(): WITHHELD for row in rows} | found
+        return found
 
     async def load(self, ref: BlobRef, kind: type[T]) -> T:
         return msgspec.json.decode((await self.blobs([ref.sha256]))[ref.sha256], type=kind)
@@ -170,4 +185,5 @@ def recorded_from(row: asyncpg.Record) -> Recorded:
         effective_at=row[9],
         hash=row[10].hex(),
         body=msgspec.Raw(row[11].encode()),
+        origin=row[12],
     )

@@ -10,30 +10,32 @@ from psycopg.errors import DuplicateDatabase
 
 from tradetape.errors import Unreachable
 from tradetape.store import schema
+from tradetape.store.reader import READER_GRANTS, READER_ROLE, reader_password
 
 APP_ROLE = "tradetape_app"
 
 # The services' role can read the record and call append_events, and has no other way to write it.
 _GRANTS = """
     grant select on all tables in schema {schema} to {role};
-    grant execute on function append_events to {role};
+    grant execute on function append_events, adopt_events to {role};
     do $$ declare t text; begin
         for t in select tablename from pg_tables where schemaname = current_schema()
-                 and tablename not in ('events', 'blobs', 'log_head', 'migrations')
+                 and tablename not in ('events', 'blobs', 'withheld_blobs', 'log_head', 'migrations')
         loop execute format('grant insert, update, delete on %I to {role}', t); end loop;
     end $$
 """
 
 
 def migrate(url: str, app_password: str | None = None) -> list[str]:
-    """Apply what is missing and return its names. With a password, also set up the services' own role."""
+    """Apply what is missing and return its names. With a password, also set up the services' and readers' roles."""
     with connect(url) as connection:
         connection.execute(schema.BEGIN_MIGRATING)
         missing = schema.missing_from([str(row[0]) for row in connection.execute("select name from migrations")])
         for name in missing:
             connection.execute(schema.script(name).encode())
         if app_password:
-            _set_up_app_role(connection, app_password)
+            _set_up_role(connection, APP_ROLE, app_password, _GRANTS)
+            _set_up_role(connection, READER_ROLE, reader_password(app_password), READER_GRANTS)
     return missing
 
 
@@ -54,12 +56,12 @@ def connect(url: str, **options: Any) -> psycopg.Connection:
         raise Unreachable("postgres_unreachable", message) from None
 
 
-def _set_up_app_role(connection: psycopg.Connection, password: str) -> None:
-    role = sql.Identifier(APP_ROLE)
-    if not connection.execute("select from pg_roles where rolname = %s", [APP_ROLE]).rowcount:
+def _set_up_role(connection: psycopg.Connection, name: str, password: str, grants: str) -> None:
+    role = sql.Identifier(name)
+    if not connection.execute("select from pg_roles where rolname = %s", [name]).rowcount:
         connection.execute(sql.SQL("create role {} login").format(role))
     # Sent already hashed, so that no server log can hold it.
-    hashed = connection.pgconn.encrypt_password(password.encode(), APP_ROLE.encode()).decode()
+    hashed = connection.pgconn.encrypt_password(password.encode(), name.encode()).decode()
     connection.execute(sql.SQL("alter role {} password {}").format(role, hashed))
     (current,) = next(connection.execute("select current_schema()"))
-    connection.execute(sql.SQL(_GRANTS).format(schema=sql.Identifier(current), role=role))
+    connection.execute(sql.SQL(grants).format(schema=sql.Identifier(current), role=role))

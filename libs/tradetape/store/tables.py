@@ -90,7 +90,7 @@ async def _project(log: Log, events: Sequence[Recorded]) -> None:
     await ORDERS.apply(log, events)
 
 
-PROJECTOR = Consumer("projector", {*RUNS.handles, *ORDERS.handles}, _project, batch_size=PAGE_SIZE)
+PROJECTOR = Consumer("projector", {*RUNS.handles, *ORDERS.handles}, _project, batch_size=PAGE_SIZE, adopted=True)
 
 
 async def rebuild(store: Store) -> int:
@@ -108,7 +108,9 @@ async def rebuild(store: Store) -> int:
             await log.sql.execute(f"delete from {name}")
         # Rows past the head belong to an ingest that is committing now.
         await log.sql.execute("delete from market_data where position <= $1", head)
-        async for page in log.pages(through=head, types={*PROJECTOR.handles, *ledger.HANDLES, DataIngested}):
+        async for page in log.pages(
+            through=head, types={*PROJECTOR.handles, *ledger.HANDLES, DataIngested}, adopted=True
+        ):
             await _project(log, page)
             await ledger.restore(log, page)
             for recorded in page:

@@ -9,9 +9,11 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tradetape.errors import Conflict
 from tradetape.events import Event, Recorded
 from tradetape.events.accounts import AccountWaiting, OrderSkipped
 from tradetape.events.calls import CallCompleted, CallFailed, CallStarted, Purpose
+from tradetape.events.imports import RESULTS, RunImported
 from tradetape.events.runs import (
     AgentAbstained,
     AgentConcluded,
@@ -36,6 +38,7 @@ OPEN: tuple[Status, ...] = ("queued", "running")
 
 HANDLES: tuple[type[Event], ...] = (
     RunRequested,
+    RunImported,
     RunStarted,
     CallStarted,
     CallCompleted,
@@ -116,12 +119,26 @@ class RunView(Struct, frozen=True, kw_only=True):
     agreement: RunTallied | None = None
     flags: tuple[RunFlagged, ...] = ()
     error: Failure | None = None
+    # For a run that was made elsewhere: "results" for another program's, or else the id of its bundle.
+    origin: str | None = None
+    imported: bool = False
+    # False for another program's result, which has no prompts to compare.
+    replayable: bool = True
 
     @property
     def settled(self) -> bool:
         """Whether there is nothing more to wait for."""
         trading = self.status == "finished" and self.trade is not None and not self.trade.settled
-        return self.status not in OPEN and not trading and (self.repeats == 1 or self.agreement is not None)
+        tallied = self.repeats == 1 or self.agreement is not None or self.imported
+        return self.status not in OPEN and not trading and tallied
+
+
+def require_own(view: RunView, done: str) -> None:
+    """An imported run is history. `done` is what was asked, such as "forked"."""
+    if view.imported:
+        made = "was imported from another program's files" if view.origin == RESULTS else "came in a bundle"
+        message = f"Run {view.run_id} {made}, so it cannot be {done}; `tradetape run` asks its question afresh."
+        raise Conflict("imported_run", message)
 
 
 def fold(events: Iterable[Recorded]) -> RunView | None:
@@ -137,11 +154,15 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
         return _requested(fact, recorded)
     if view is None:
         return None
-    if isinstance(fact, DecisionProposed) and fact.trade:
+    if isinstance(fact, DecisionProposed) and fact.trade and not view.imported:
         view = replace(view, trade=orders.awaiting(view.trade, fact.instrument.symbol))
     match fact:
         case RunStarted():
             return replace(view, status="running" if view.status == "queued" else view.status, as_of=fact.as_of)
+        case RunImported():
+            spent = {name: getattr(fact, name) for name in ("input_tokens", "output_tokens", "cost_usd")}
+            calls, served = fact.model_calls or 0, fact.served_models
+            return replace(view, replayable=False, model_calls=calls, served_models=served, **spent)
         case CallStarted():
             return _agent(view, fact.call.agent, fact.call.iteration, state="working") if view.status in OPEN else view
         case CallCompleted() | CallFailed():
@@ -197,7 +218,10 @@ def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
             AgentView(name=a.name, title=a.title, stage=a.stage, model=fact.models[a.name].model, rounds=a.rounds)
             for a in fact.agents
         ),
-        trade=TradeView() if fact.trade else None,
+        # An order belongs to its account, which stays where the run was made.
+        trade=TradeView() if fact.trade and not recorded.origin else None,
+        origin=recorded.origin,
+        imported=recorded.origin is not None,
     )
 
 
