@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tradetape.errors import Conflict
 from tradetape.events import Event, Recorded
 from tradetape.events.accounts import AccountWaiting, OrderSkipped
+from tradetape.events.blocks import Refusal, RunTraced
 from tradetape.events.calls import CallCompleted, CallFailed, CallStarted, Purpose
 from tradetape.events.imports import RESULTS, RunImported
 from tradetape.events.runs import (
@@ -35,6 +36,8 @@ from tradetape.views.orders import TradeView
 
 Status = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
 OPEN: tuple[Status, ...] = ("queued", "running")
+# Stands for the model of a strategy that calls none.
+NO_MODEL = "none"
 
 HANDLES: tuple[type[Event], ...] = (
     RunRequested,
@@ -52,6 +55,7 @@ HANDLES: tuple[type[Event], ...] = (
     RunResumed,
     RunCancelled,
     RunTallied,
+    RunTraced,
     CallFailed,
     OrderSkipped,
     AccountWaiting,
@@ -67,7 +71,7 @@ class AgentView(Struct, frozen=True, kw_only=True):
     model: str
     rounds: int
     round: int = 1
-    state: Literal["waiting", "working", "done", "abstained", "failed"] = "waiting"
+    state: Literal["waiting", "working", "done", "abstained", "skipped", "failed"] = "waiting"
     rating: Rating | None = None
     conclusion: str | None = None
 
@@ -124,6 +128,8 @@ class RunView(Struct, frozen=True, kw_only=True):
     imported: bool = False
     # False for another program's result, which has no prompts to compare.
     replayable: bool = True
+    # Why a run that finished has no decision.
+    refusal: Refusal | None = None
 
     @property
     def settled(self) -> bool:
@@ -183,6 +189,15 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
             return _stopped(view, fact, recorded.recorded_at)
         case RunResumed():
             return replace(view, status="running", budget_usd=fact.budget_usd, error=None, agreement=None)
+        case RunTraced():
+            idle = {agent: each for each in fact.idle for agent in each.agents}
+            agents = (
+                replace(a, state=i.state, conclusion=i.cause) if (i := idle.get(a.name)) else a for a in view.agents
+            )
+            view = replace(view, agents=tuple(agents), refusal=fact.refusal)
+            if fact.refusal and view.trade:
+                return replace(view, trade=TradeView(settled=True, skipped_because=fact.refusal.message))
+            return view
         case RunTallied():
             return replace(view, agreement=fact)
         case _:
@@ -204,8 +219,8 @@ def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
         as_of=fact.as_of,
         strategy=fact.strategy,
         fingerprint=fact.graph.sha256,
-        model=by_tier.get("quick") or by_tier["deep"],
-        deep_model=by_tier.get("deep") or by_tier["quick"],
+        model=by_tier.get("quick") or by_tier.get("deep", NO_MODEL),
+        deep_model=by_tier.get("deep") or by_tier.get("quick", NO_MODEL),
         variants=fact.variants,
         purpose=fact.purpose,
         grid_id=fact.grid_id,

@@ -46,6 +46,8 @@ def _facts(view: RunView, every_flag: bool) -> Iterator[tuple[str, str]]:
     if view.trade and view.status == "finished":
         yield from _trade(view.trade)
     yield from _flags(view, every_flag)
+    if view.refusal:
+        yield "Refused", f"{view.refusal.code}: {view.refusal.message}"
     if view.error:
         yield view.status.capitalize(), view.error.code
     if view.fixture:
@@ -54,7 +56,7 @@ def _facts(view: RunView, every_flag: bool) -> Iterator[tuple[str, str]]:
         masked = ". Reports quote masked prices, and the plan real ones." * ("blind" in view.variants)
         yield "Variant", ", ".join(view.variants) + masked
     models = dict.fromkeys(agent.model for agent in view.agents)
-    yield "Model", " and ".join("rules (plain rules, no LLM)" if each == "rules" else each for each in models)
+    yield "Model", " and ".join("rules (plain rules, no LLM)" if each == "rules" else each for each in models) or "none"
     yield "Cost", _cost(view)
     origin = f", forked from {view.parent_id}" if view.parent_id else ""
     repeat = f", repeat {view.repeat} of {view.repeats}" if view.repeats > 1 else ""

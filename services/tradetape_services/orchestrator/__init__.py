@@ -59,7 +59,11 @@ async def serve(service: Service) -> None:
     async def reconcile() -> None:
         while True:
             waiting = await RUNS.select(service.store, statuses=OPEN, unlisted=True)
-            await _ensure(temporal, "run", [run.run_id for run in reversed(waiting) if not run.imported and run.run_id not in activities.busy])
+            await _ensure(
+                temporal,
+                "run",
+                [run.run_id for run in reversed(waiting) if not run.imported and run.run_id not in activities.busy],
+            )
             unsettled = [
                 grid.grid_id
                 for grid in reversed(await grids.views(service.store))
