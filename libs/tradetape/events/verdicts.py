@@ -26,6 +26,8 @@ class VerdictIssued(Event, frozen=True, kw_only=True):
     trial: BlobRef
     request_hash: str
     release: str
+    # For a verdict on an account's forward record.
+    account_id: str | None = None
 
 
 def issuing(fact: VerdictIssued, blobs: tuple[Blob, ...]) -> Draft:

@@ -43,7 +43,7 @@ async def pick(store: Store, created: SessionCreated, as_of: datetime | None) ->
         wanted = [each.symbol for each in screened if each.picked]
     if not (held or wanted):
         raise Conflict(
-            "nothing_screened", f"The screen passed no symbol: of {screened[0].symbol}, {screened[0].cause}."
+            "nothing_screened", f"The screen passed no symbol. As for {screened[0].symbol}, {screened[0].cause}."
         )
     return Picked(tuple(dict.fromkeys([*held, *wanted])), frozenset(held), screened)
 

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from tradetape import gate
 from tradetape.events import Draft, derive_id
 from tradetape.events.controls import trade_request
 from tradetape.events.runs import DecisionProposed
@@ -46,7 +45,8 @@ async def settle(log: Log, asked: SessionAsked, views: Sequence[RunView], now: d
             decided, more = await _hold(log, session, asked, decided, account_id, decided.run_id, now)
         else:
             more = [trade_request(decided.run_id, account_id, f"session {session.created.name}")]
-    if decided in earlier[-1:]:
+    # A failure says more than the expiry that later cancels its paused run.
+    if earlier and (decided == earlier[-1] or decided.outcome == "expired"):
         return []
     return [on_firing(asked.firing_id, decided, asked.firing_id, decided.TYPE, asked.symbol, len(earlier)), *more]
 
@@ -62,7 +62,7 @@ def conclusion(session: Session, asked: SessionAsked, views: Sequence[RunView], 
     elif now >= asked.expires_at:
         outcome, message = (
             "expired",
-            f"It was not decided by {asked.expires_at:%F %R} UTC, and nothing stale is traded.",
+            f"It was undecided at {asked.expires_at:%F %R} UTC, and nothing stale is traded.",
         )
     elif chosen and created.account_id:
         outcome, message = "sent", f"It went to the risk gate of {created.account_id}."
@@ -98,6 +98,8 @@ async def _hold(
     run_id: str,
     now: datetime,
 ) -> tuple[SessionDecided, list[Draft]]:
+    from tradetape import gate
+
     outcomes = await gate.preview(log, run_id, account_id)
     preview = " ".join(map(_described, outcomes))[:MAX_MESSAGE_CHARS]
     # It is not sent either: by the time the gate saw it, it might have become an order that nobody approved.

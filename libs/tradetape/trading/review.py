@@ -1,9 +1,14 @@
-"""Judging a closed trade against its plan and against the market over the same days."""
+"""Judging a closed trade against its plan, the market over the same days, and earlier trades like it."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
-from tradetape.events.accounts import Exit, TradeClosed, TradeReviewed
+from tradetape.events.accounts import Comparables, Exit, TradeClosed, TradeReviewed
 from tradetape.events.market import Bar
+
+# With fewer trades of its own symbol, a trade is set beside its strategy's, if those are more.
+ENOUGH_OF_A_SYMBOL = 3
+MAX_COMPARABLES = 20
 
 _ENDINGS: dict[Exit, str] = {
     "stop": "Stopped out",
@@ -12,16 +17,20 @@ _ENDINGS: dict[Exit, str] = {
     "decision": "Closed by a later decision",
     "delisted": "Closed out at its delisting",
     "margin": "Closed by a margin call",
+    "flatten": "Closed by a halt",
+    "manual": "Closed by hand at the broker",
 }
 
 
-def review(trade: TradeClosed, benchmark: str, benchmark_bars: Sequence[Bar]) -> TradeReviewed:
+def review(
+    trade: TradeClosed, benchmark: str, benchmark_bars: Sequence[Bar], earlier: Comparables | None = None
+) -> TradeReviewed:
     entry = trade.entry_price
     side = 1 if trade.quantity > 0 else -1
     planned_risk = None if trade.stop is None else trade.planned_entry - trade.stop
     reward = None if trade.target is None else trade.target - trade.planned_entry
     worst, best = sorted(side * float(price / entry - 1) for price in (trade.lowest, trade.highest))
-    net_return = float(trade.profit / abs(trade.quantity * entry))
+    net_return = _net_return(trade)
     market_return = _market_return(trade, benchmark_bars)
 
     planned_bars = f" of {trade.horizon}" if trade.horizon else ""
@@ -32,6 +41,9 @@ def review(trade: TradeClosed, benchmark: str, benchmark_bars: Sequence[Bar]) ->
         summary += f", while {benchmark} moved {market_return:+.2%}."
     if trade.ambiguous:
         summary += " The last bar reached both the stop and the target, so the stop is assumed."
+    if earlier:
+        kind = f"earlier {'trade' if earlier.trades == 1 else 'trades'} of this {earlier.basis}"
+        summary += f" It beat {earlier.beaten} of {earlier.trades} {kind}, whose mean was {earlier.mean_return:+.2%}."
 
     return TradeReviewed(
         order_id=trade.order_id,
@@ -41,7 +53,7 @@ def review(trade: TradeClosed, benchmark: str, benchmark_bars: Sequence[Bar]) ->
         profit=trade.profit,
         net_return=net_return,
         planned_reward_to_risk=float(reward / planned_risk) if reward and planned_risk else None,
-        r_multiple=float(trade.profit / (trade.quantity * planned_risk)) if planned_risk else None,
+        r_multiple=_r_multiple(trade),
         entry_slippage=side * float(entry / trade.planned_entry - 1),
         best_excursion=best,
         worst_excursion=worst,
@@ -49,12 +61,60 @@ def review(trade: TradeClosed, benchmark: str, benchmark_bars: Sequence[Bar]) ->
         market_return=market_return,
         excess_return=None if market_return is None else net_return - side * market_return,
         summary=summary,
+        account_id=trade.account_id,
+        closed_at=trade.closed_at,
+        comparables=earlier,
     )
 
 
-def _market_return(trade: TradeClosed, bars: Sequence[Bar]) -> float | None:
-    """The benchmark's price change between the trade's own two instants. Nearby days will not do."""
-    prices = {bar.opened_at: bar.open for bar in bars} | {bar.known_at: bar.close for bar in bars}
-    if trade.opened_at not in prices or trade.closed_at not in prices:
+def comparables(
+    trade: TradeClosed, of_symbol: Sequence[TradeClosed], of_strategy: Sequence[TradeClosed]
+) -> Comparables | None:
+    """Only trades on the same side that had closed before this one did, so a review never knows its future."""
+    own, others = _alike(trade, of_symbol), _alike(trade, of_strategy)
+    by_symbol = len(own) >= min(ENOUGH_OF_A_SYMBOL, len(others))
+    if not (chosen := own if by_symbol else others):
         return None
-    return float(prices[trade.closed_at] / prices[trade.opened_at] - 1)
+    returns = [_net_return(each) for each in chosen]
+    multiples = [multiple for each in chosen if (multiple := _r_multiple(each)) is not None]
+    return Comparables(
+        basis="symbol" if by_symbol else "strategy",
+        trades=len(chosen),
+        wins=sum(each > 0 for each in returns),
+        mean_return=fmean(returns),
+        mean_r_multiple=fmean(multiples) if multiples else None,
+        beaten=sum(each < _net_return(trade) for each in returns),
+        order_ids=tuple(each.order_id for each in chosen),
+    )
+
+
+def _alike(trade: TradeClosed, candidates: Sequence[TradeClosed]) -> list[TradeClosed]:
+    # The same trade made again on another fresh account is no more evidence.
+    distinct = {
+        (each.instrument.symbol, each.opened_at, each.closed_at): each
+        for each in candidates
+        if each.closed_at < trade.closed_at
+        and (each.quantity > 0, each.instrument.fixture) == (trade.quantity > 0, trade.instrument.fixture)
+    }
+    return sorted(distinct.values(), key=lambda each: each.closed_at, reverse=True)[:MAX_COMPARABLES]
+
+
+def _net_return(trade: TradeClosed) -> float:
+    return float(trade.profit / abs(trade.quantity * trade.entry_price))
+
+
+def _r_multiple(trade: TradeClosed) -> float | None:
+    planned_risk = None if trade.stop is None else trade.planned_entry - trade.stop
+    return float(trade.profit / (trade.quantity * planned_risk)) if planned_risk else None
+
+
+def _market_return(trade: TradeClosed, bars: Sequence[Bar]) -> float | None:
+    """The benchmark's price change between the trade's own two instants. Nearby days will not do.
+
+    An instant inside a day has no daily price, so the whole of that day counts.
+    """
+    prices = {bar.opened_at: bar.open for bar in bars} | {bar.known_at: bar.close for bar in bars}
+    first = next((bar.open for bar in bars if bar.opened_at < trade.opened_at < bar.known_at), None)
+    last = next((bar.close for bar in bars if bar.opened_at < trade.closed_at < bar.known_at), None)
+    first, last = prices.get(trade.opened_at, first), prices.get(trade.closed_at, last)
+    return float(last / first - 1) if first and last else None

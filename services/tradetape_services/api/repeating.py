@@ -9,7 +9,7 @@ from tradetape.events.runs import on_run
 from tradetape.runtime import Service
 from tradetape.store import runs
 from tradetape.submitting import planning
-from tradetape.views.runs import RunView
+from tradetape.views.runs import RunView, require_own
 from tradetape.wire.runs import ModelCommand
 from tradetape_services.api.common import Id, IdempotencyKey, Services, new_id, run_events
 
@@ -24,6 +24,7 @@ async def repeat_run(service: Services, run_id: Id, key: IdempotencyKey = None) 
 
 async def repeat(service: Service, run_id: str, key: str | None) -> str:
     first, repeat_id = runs.of(await run_events(service.store, run_id)), new_id(key, "repeat")
+    require_own(first.view, "repeated")
 
     async def plan(request_hash: str) -> list[Draft]:
         request, budget = first.request, first.view.budget_usd

@@ -77,9 +77,7 @@ class Scheduler:
 
     @activity.defn
     async def fire_session(self, session_id: str, trigger: Trigger) -> None:
-        await attend(
-            self._busy, "session_id", session_id, lambda _: firing.fire_due(self._service, session_id, trigger)
-        )
+        await attend(self._busy, "session_id", session_id, lambda own: firing.fire_due(self._service, own, trigger))
 
     async def keep(self) -> None:
         while True:

@@ -35,7 +35,7 @@ async def home(service: Services, request: AnyRequest) -> Page:
 async def open_link(service: Services, request: AnyRequest) -> Page:
     form = await Form.of(request)
     if not (code := form.get("code")):
-        return render(request, "signin", problem=None, next=_own(form.get("next")))
+        return render(request, "signin", problem=None, next=own_path(form.get("next")))
     return await _admit(service, request, await access.token_of(service.store, "link", code, spend=True), "bad_link")
 
 
@@ -55,7 +55,7 @@ async def sign_out(service: Services, request: AnyRequest) -> Page:
 @get("/preferences")
 async def prefer(request: AnyRequest) -> Page:
     form = await Form.of(request)
-    response = go_to(_own(form.get("next")))
+    response = go_to(own_path(form.get("next")))
     for cookie, name, known in ((language.COOKIE, "lang", language.LANGUAGES), (THEME_COOKIE, "theme", THEMES)):
         if (value := form.get(name)) in known:
             response.set_cookie(cookie, value, max_age=PREFERENCE_LIFETIME_S, httponly=True, samesite="lax")
@@ -66,14 +66,14 @@ def return_path(request: AnyRequest) -> str:
     """Where to go after signing in."""
     if request.method != "GET" or request.url.path == "/signin":
         return "/"
-    return _own(f"{request.url.path}?{request.url.query}".rstrip("?"))
+    return own_path(f"{request.url.path}?{request.url.query}".rstrip("?"))
 
 
 async def _admit(service: Services, request: AnyRequest, token_hash: bytes | None, refusal: str) -> Page:
     if token_hash is None or await visitor_of(service.store, token_hash) is None:
         raise Unauthorized(refusal, "That does not sign you in; `tradetape token link` prints a new link.")
     secret, _ = await access.grant(service.store, "session", token_hash)
-    response = Redirect(_own((await Form.of(request)).get("next")), status_code=303)
+    response = Redirect(own_path((await Form.of(request)).get("next")), status_code=303)
     response.set_cookie(
         session_cookie(request),
         secret,
@@ -85,7 +85,7 @@ async def _admit(service: Services, request: AnyRequest, token_hash: bytes | Non
     return response
 
 
-def _own(path: str | None) -> str:
+def own_path(path: str | None) -> str:
     """A link from elsewhere must not be able to send a browser on to another site."""
     return path if path and _OWN_PATH.fullmatch(path) else "/"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -47,12 +48,16 @@ def instant(value: datetime | None) -> str:
     return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if value else MISSING
 
 
+def local(value: datetime | None, zone: str) -> str:
+    return f"{value.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M %Z}" if value else MISSING
+
+
 def as_json(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: each for each in (number, price, dollars, compact, seconds, instant, as_json)},
+    **{each.__name__: each for each in (number, price, dollars, compact, seconds, instant, local, as_json)},
     "change": lambda value: number(value, "+.1%"),
     "share": lambda value: number(value, ".0%"),
 }

@@ -41,6 +41,7 @@ def render(request: AnyRequest, template: str, status: int = 200, /, **values: o
         .get_template(f"{template}.html")
         .render(
             visitor=request.state.get("visitor"),
+            halts=request.state.get("halts"),
             theme=theme if theme in THEMES else "auto",
             path=request.url.path,
             here=link(lang=None) if request.method == "GET" else "/",

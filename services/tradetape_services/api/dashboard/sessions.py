@@ -1,0 +1,110 @@
+"""Scheduled sessions: making one, what became of its slots, and the orders that wait for a person."""
+
+import re
+import secrets
+from typing import get_args
+
+from litestar import get, post
+from msgspec.structs import asdict
+from tradetape.strategies.screening import Measure
+
+from tradetape.errors import Problem
+from tradetape.events.sessions import Caps
+from tradetape.runtime import Service
+from tradetape.sessions import approving, firing, managing
+from tradetape.store import accounts, sessions
+from tradetape.web import AnyRequest
+from tradetape.wire.sessions import SessionCommand
+from tradetape_services.api.common import Before, Id, Services, name_of
+from tradetape_services.api.dashboard import launching
+from tradetape_services.api.dashboard.entrance import own_path
+from tradetape_services.api.dashboard.rendering import Form, Page, checked, go_to, render
+
+PAGE_SLOTS = 25
+
+
+@get("/sessions")
+async def list_page(service: Services, request: AnyRequest) -> Page:
+    waiting = await sessions.approvals(service.store, status="pending")
+    return render(request, "sessions", sessions=await managing.views(service.store), waiting=waiting)
+
+
+@get("/sessions/new")
+async def new_session(service: Services, request: AnyRequest) -> Page:
+    return await _form(service, request)
+
+
+@post("/sessions/new", status_code=200)
+async def create(service: Services, request: AnyRequest) -> Page:
+    form = await Form.of(request)
+    try:
+        session = await managing.create(service, _command(form), form.get("key"), name_of(request))
+    except Problem as problem:
+        return await _form(service, request, problem)
+    return go_to(f"/sessions/{session.session_id}")
+
+
+@get("/sessions/{session:str}")
+async def session_page(service: Services, request: AnyRequest, session: Id, before: Before = None) -> Page:
+    store = service.store
+    view = await managing.view(store, (await sessions.find(store, session)).session_id)
+    waiting = await sessions.approvals(store, status="pending")
+    return render(
+        request,
+        "session",
+        session=view,
+        caps=asdict(view.caps),
+        waiting=[each for each in waiting if each.session_id == view.session_id],
+        firings=await sessions.firings(store, view.session_id, before, PAGE_SLOTS),
+        size=PAGE_SLOTS,
+        key=secrets.token_hex(16),
+    )
+
+
+@post("/sessions/{session:str}")
+async def steer(service: Services, request: AnyRequest, session: Id) -> Page:
+    store, form, by = service.store, await Form.of(request), name_of(request)
+    found = await sessions.find(store, session)
+    match form.get("action"):
+        case "fire":
+            await firing.fire_now(service, found, form.get("date"), form.get("key"), by)
+        case "pause":
+            await managing.pause(store, found, by)
+        case "resume":
+            await managing.resume(store, found, by)
+        case "delete":
+            await managing.delete(store, found, by)
+    return go_to(f"/sessions/{found.session_id}")
+
+
+@post("/approvals/{approval_id:str}")
+async def answer(service: Services, request: AnyRequest, approval_id: Id) -> Page:
+    form = await Form.of(request)
+    match form.get("action"):
+        case "approve":
+            await approving.approve(service.store, approval_id, name_of(request))
+        case "reject":
+            await approving.reject(service.store, approval_id, name_of(request), None)
+    return go_to(own_path(form.get("next")))
+
+
+def _command(form: Form) -> SessionCommand:
+    run = form.given("strategy", "model", "deep_model", "repeat", "agree", "account")
+    fields = form.given("name", "every", "top", "budget_usd", "approve") | {
+        "run": run | {"symbols": launching.listed(form, "symbols")},
+        "active": False if form.get("strategy") else None,
+        # Not at every space, which may stand before am or pm.
+        "at": [each for each in re.split(r"[,;，、；]|\s+(?=\d)", form.get("at") or "") if each.strip()],
+        "screen": form.get("screen") if form.get("top") else None,
+        "caps": form.given(*Caps.__struct_fields__),
+    }
+    return checked(fields, SessionCommand)
+
+
+async def _form(service: Service, request: AnyRequest, problem: Problem | None = None) -> Page:
+    names = [each.account_id for each in await accounts.named(service.store)]
+    choices = {"accounts": names, "screens": get_args(Measure), "caps": Caps.__struct_fields__}
+    return await launching.form_page(service, request, "new_session", problem, **choices)
+
+
+ROUTES = (list_page, new_session, create, session_page, steer, answer)

@@ -1,0 +1,87 @@
+"""`tradetape reviews`."""
+
+from decimal import Decimal
+from itertools import islice
+
+from cyclopts import App
+from msgspec.structs import asdict
+
+from tradetape.errors import NotFound
+from tradetape.wire.reviews import ReviewView
+from tradetape_services.cli import results
+from tradetape_services.cli.connect import connect
+from tradetape_services.cli.output import Json, Limit, labelled, show, show_json, show_table, wrapped
+from tradetape_services.cli.results import percent
+from tradetape_services.cli.scoring import NO_WRITING, Writing
+
+app = App(name="reviews")
+
+
+@app.default
+@app.command(name="list")
+def list_reviews(*, account: str | None = None, limit: Limit = None, json: Json = False) -> None:
+    """List closed trades, newest first."""
+    with connect() as api:
+        views = list(islice(api.reviews(account=account), limit))
+    if json:
+        for view in views:
+            show_json(view)
+        return
+    header = ["order", "account", "symbol", "closed", "exit", "profit", "return", "market", "R"]
+    show_table(header, map(_row, views), "No trade has closed yet.")
+
+
+@app.command(name="show")
+def show_review(order: str, *, json: Json = False) -> None:
+    """Set an order's closed trade beside its plan, its market and earlier trades like it."""
+    with connect() as api:
+        views = list(api.reviews(order=order.strip()))
+    if not views:
+        raise NotFound(
+            "no_review", f"The order {order!r} has closed no trade; `tradetape reviews` lists those that have."
+        )
+    for view in views:
+        (show_json if json else _describe)(view)
+
+
+@app.command
+def verdict(account: str, *, writing: Writing = NO_WRITING, json: Json = False) -> None:
+    """Issue a verdict on an account's forward record, as a grid gets one."""
+    writing.check()
+    with connect() as api:
+        result = api.result(verdict_id := api.score_account(account).verdict_id)
+    if json:
+        show_json({"verdict_id": verdict_id} | asdict(result))
+    else:
+        results.show_result(result, verdict_id)
+    writing.write(result)
+
+
+def _row(view: ReviewView) -> list[object]:
+    trade, review = view.trade, view.review
+    figures = [percent(review.net_return), percent(review.market_return), percent(review.r_multiple, "+.2f")]
+    symbol = labelled(review.symbol, trade.instrument.fixture)
+    return [trade.order_id, trade.account_id, symbol, trade.closed_at.date(), trade.exit, trade.profit, *figures]
+
+
+def _describe(view: ReviewView) -> None:
+    trade, review = view.trade, view.review
+    show(f"{labelled(review.symbol, trade.instrument.fixture)} on {trade.account_id}, from run {trade.run_id}")
+    show(wrapped(review.summary) + "\n")
+    planned = f"stop {_price(trade.stop)}, target {_price(trade.target)}"
+    entered = f"{_price(trade.entry_price)} (slippage {review.entry_slippage:+.2%})"
+    rows = [
+        ["Entry", _price(trade.planned_entry), entered],
+        ["Exit", planned, f"{_price(trade.exit_price)} ({trade.exit})"],
+        ["Bars", trade.horizon, trade.bars_held],
+        ["Reward to risk", percent(review.planned_reward_to_risk, ".2f"), percent(review.r_multiple, "+.2f")],
+        ["Excursion", None, f"best {review.best_excursion:+.2%}, worst {review.worst_excursion:+.2%}"],
+        ["Profit", None, f"{trade.profit:+,.2f} {trade.instrument.currency}, after fees of {trade.fees:,.2f}"],
+    ]
+    show_table(["", "plan", "outcome"], rows)
+    if review.comparables:
+        show(wrapped(f"\nEarlier trades: {' '.join(review.comparables.order_ids)}"))
+
+
+def _price(price: Decimal | None) -> str:
+    return "none" if price is None else f"{price:,.2f}" if price >= 1 else f"{price:.4g}"

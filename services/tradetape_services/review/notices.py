@@ -1,0 +1,133 @@
+"""Which events are worth a message, and what each says. A backtest's runs and decisions are not."""
+
+from typing import Literal, get_args
+
+from tradetape.errors import BadInput
+from tradetape.events import Event, Recorded, derive_id
+from tradetape.events.accounts import OrderFilled, OrderRefused, account_stream
+from tradetape.events.brokers import BrokerFailed, DifferenceFound, HoldingUnprotected, TicketChanged
+from tradetape.events.controls import AccountHalted, AccountResumed, TradingHalted, TradingResumed
+from tradetape.events.runs import DecisionProposed, RunFailed, RunPaused, RunRequested, run_stream
+from tradetape.events.sessions import (
+    ApprovalExpired,
+    ApprovalRequested,
+    SessionDecided,
+    SessionPaused,
+    SessionSkipped,
+)
+from tradetape.store import Log, sessions
+from tradetape.views.sessions import skip_message
+from tradetape_services.review.signing import Notice
+
+Kind = Literal["decisions", "approvals", "refusals", "fills", "halts", "failures"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+Said = tuple[Kind, str] | None
+
+_OF_RUNS = (DecisionProposed, RunFailed, RunPaused)
+_OF_SESSIONS = (SessionDecided, SessionSkipped, SessionPaused, ApprovalRequested)
+HANDLES: tuple[type[Event], ...] = (
+    *_OF_RUNS,
+    *_OF_SESSIONS,
+    ApprovalExpired,
+    OrderRefused,
+    OrderFilled,
+    TicketChanged,
+    BrokerFailed,
+    DifferenceFound,
+    HoldingUnprotected,
+    TradingHalted,
+    TradingResumed,
+    AccountHalted,
+    AccountResumed,
+)
+
+
+def kinds_in(setting: str | None) -> set[str]:
+    chosen = set((setting or "").lower().replace(",", " ").split())
+    if unknown := sorted(chosen - set(KINDS)):
+        raise BadInput("bad_webhook_kinds", f"There is no kind of notice {unknown[0][:40]!r}; use {', '.join(KINDS)}.")
+    return chosen or set(KINDS)
+
+
+async def notice_of(log: Log, recorded: Recorded) -> Notice | None:
+    fact = recorded.decode()
+    if isinstance(fact, _OF_RUNS):
+        request = await log.find(derive_id(recorded.correlation_id, RunRequested.TYPE), RunRequested)
+        # A session speaks for its runs. A decision on another stream is the copy that went to the gate.
+        is_news = request and request.purpose == "run" and not request.session_id
+        said = _of_run(fact, request) if request and is_news and recorded.stream == run_stream(request.run_id) else None
+    elif isinstance(fact, _OF_SESSIONS):
+        said = _of_session(fact, f"Session {(await sessions.load(log, fact.session_id)).created.name}")
+    else:
+        said = _of_account(fact, recorded.stream.removeprefix(account_stream(""))) or _of_halt(fact)
+    if said is None:
+        return None
+    data = {"position": recorded.position, "stream": recorded.stream, "correlation_id": recorded.correlation_id}
+    notice_id = f"msg_{recorded.event_id.hex}"
+    return Notice(notice_id, recorded.type, said[0], recorded.recorded_at, said[1], data | {"event": recorded.body})
+
+
+def _of_run(fact: DecisionProposed | RunFailed | RunPaused, request: RunRequested) -> Said:
+    if isinstance(fact, DecisionProposed):
+        about = f"{fact.instrument.symbol} on {request.date}"
+        return "decisions", f"{fact.decision.rating} {about} (run {request.run_id}): {fact.decision.thesis}"
+    symbols = ", ".join(each.symbol for each in request.instruments)
+    ended = "failed" if isinstance(fact, RunFailed) else "is paused"
+    return "failures", f"Run {request.run_id} on {symbols} {ended}: {fact.failure.message}"
+
+
+def _of_session(fact: SessionDecided | SessionSkipped | SessionPaused | ApprovalRequested, name: str) -> Said:
+    match fact:
+        case SessionDecided(outcome="failed" | "expired"):
+            return "failures", f"{name} has no order in {fact.symbol}. {fact.message}"
+        case SessionDecided():
+            agreeing = f", by {fact.agreeing} of {fact.runs} runs" if fact.runs > 1 and fact.rating else ""
+            waits = "It waits for approval: " if fact.outcome == "held" else ""
+            return "decisions", f"{name}: {fact.rating or 'on'} {fact.symbol}{agreeing}. {waits}{fact.message}"
+        case SessionSkipped(reason="missed" | "failed"):
+            slots = f"{fact.slots:,} slots up to" if fact.slots > 1 else "its slot at"
+            return "failures", f"{name} did not fire {slots} {fact.slot:%F %R} UTC. {skip_message(fact)}"
+        case SessionPaused(cap=cap) if cap:
+            return "halts", f"{name} has paused at a cap. {cap.message}"
+        case ApprovalRequested():
+            how = f"Until {fact.expires_at:%F %R} UTC: tradetape sessions approve {fact.approval_id}"
+            return "approvals", f"{name} asks for approval on {fact.account_id}. {fact.preview} {how}"
+    return None
+
+
+def _of_account(fact: Event, account_id: str) -> Said:
+    match fact:
+        case ApprovalExpired():
+            return "approvals", f"The order in {fact.symbol} has expired without approval."
+        case OrderRefused():
+            causes = " ".join(each.message for each in fact.refusals)
+            return "refusals", f"{account_id}: an order in {fact.instrument.symbol} was refused. {causes}"
+        case OrderFilled():
+            traded = f"{'bought' if fact.quantity > 0 else 'sold'} {abs(fact.quantity).normalize():,f} {fact.symbol}"
+            return "fills", f"{account_id}: {traded} at {float(fact.price):.8g} ({fact.leg})."
+        case TicketChanged(state="rejected"):
+            return "refusals", f"{account_id}: the broker rejected an order in {fact.symbol}. {fact.message}"
+        case TicketChanged(state="unknown" | "lost"):
+            return "failures", f"{account_id}: an order in {fact.symbol} is {fact.state} at the broker. {fact.message}"
+        case BrokerFailed():
+            return "failures", f"{account_id}: {fact.failure.message}"
+        case DifferenceFound():
+            holds = f"the broker holds {fact.found:,f} {fact.symbol}, and the record says {fact.expected:,f}"
+            return "failures", f"{account_id}: {holds}. Entries in it are refused until that is settled."
+        case HoldingUnprotected():
+            return "failures", f"{account_id}: {fact.symbol} has no stop at the broker. {fact.message}"
+    return None
+
+
+def _of_halt(fact: Event) -> Said:
+    match fact:
+        case TradingHalted() | AccountHalted(everywhere=False):
+            closing = ", and is closing all that is held" if fact.flatten else ""
+            return "halts", f"{fact.by} has halted {_whose(fact)}{closing}. {fact.reason}"
+        case TradingResumed() | AccountResumed(everywhere=False):
+            return "halts", f"{fact.by} has lifted the halt of {_whose(fact)}."
+    return None
+
+
+def _whose(fact: Event) -> str:
+    return str(getattr(fact, "account_id", "every account"))

@@ -1,0 +1,63 @@
+"""Reviewing each closed trade at once, and again when the market's bars for its days have come."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from tradetape.backtests import history
+from tradetape.errors import BadInput, Problem
+from tradetape.events import Draft, Recorded, derive_id
+from tradetape.events.accounts import TradeClosed, TradeReviewed, review_stream
+from tradetape.market.markets import market_of, resolve
+from tradetape.store import Log, Store, market, reviews
+from tradetape.trading.review import comparables, review
+
+COMPLETE_EVERY_S = 600.0
+COMPLETED_WITHIN = timedelta(days=7)
+
+
+async def review_trade(log: Log, closed: Recorded) -> None:
+    await log.append(_draft(closed, await _reviewed(log, closed), "review"))
+
+
+async def keep_completing(store: Store) -> None:
+    while True:
+        await complete(store)
+        await asyncio.sleep(COMPLETE_EVERY_S)
+
+
+async def complete(store: Store) -> None:
+    """A trade that closes while the market is open is reviewed before the benchmark has that day's bar."""
+    for closed in await reviews.without_market(store, datetime.now(UTC) - COMPLETED_WITHIN):
+        trade = closed.decode_as(TradeClosed)
+        with suppress(Problem):
+            home = market_of(trade.instrument)
+            days = home.day_of(trade.opened_at), home.day_of(trade.closed_at)
+            await history.fetch(store, [resolve(home.benchmark)], *days)
+        if (reviewed := await _reviewed(store, closed)).market_return is not None:
+            await store.append_once(_draft(closed, reviewed, "completed"))
+
+
+async def _reviewed(log: Log, closed: Recorded) -> TradeReviewed:
+    trade = closed.decode_as(TradeClosed)
+    earlier = comparables(trade, *await reviews.earlier(log, closed))
+    try:
+        home = market_of(trade.instrument)
+    except BadInput:
+        # The market has gone from markets.toml. Raising would hold up every later review.
+        return review(trade, "its benchmark", (), earlier)
+    # An exit at the open is measured by that day's bar, which is known only at its close.
+    bars = await market.bars(log, home.benchmark, home.end_of(home.day_of(trade.closed_at)), trade.opened_at)
+    return review(trade, home.benchmark, bars, earlier)
+
+
+def _draft(closed: Recorded, reviewed: TradeReviewed, stage: str) -> Draft:
+    # Not by the order: a late fill can close a second trade under it.
+    return Draft(
+        review_stream(reviewed.order_id),
+        reviewed,
+        derive_id(closed.event_id, stage),
+        correlation_id=reviewed.run_id,
+        causation_id=closed.event_id,
+        effective_at=reviewed.closed_at,
+    )
