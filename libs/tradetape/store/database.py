@@ -8,7 +8,8 @@ from typing import Any
 
 import asyncpg
 
-from tradetape.events import Recorded
+from tradetape.events import Draft, Recorded
+from tradetape.store.grouping import Grouper
 from tradetape.store.log import PAGE_SIZE, Log
 
 POOL_SIZE = 6
@@ -40,6 +41,7 @@ class Store(Log):
         self._url = url
         self._waiters: defaultdict[str | None, set[asyncio.Event]] = defaultdict(set)
         self._listener: asyncio.Task[None] | None = None
+        self._grouper = Grouper(super().append)
 
     @classmethod
     @asynccontextmanager
@@ -56,9 +58,15 @@ class Store(Log):
             try:
                 yield store
             finally:
+                store._grouper.close()
                 if store._listener:
                     store._listener.cancel()
                     await asyncio.wait([store._listener])
+
+    async def append(self, *drafts: Draft, expected_version: int | None = None) -> int:
+        if expected_version is None:
+            return await self._grouper.append(drafts)
+        return await super().append(*drafts, expected_version=expected_version)
 
     @asynccontextmanager
     async def transaction(self, *, snapshot: bool = False) -> AsyncIterator[Log]:

@@ -16,8 +16,6 @@ from tradetape.wire.models import Grouping, UsageRow
 Outcome = CallCompleted | CallFailed
 HANDLES = (CallStarted, CallCompleted, CallFailed)
 
-_INSERT = "insert into calls select * from jsonb_populate_record(null::calls, $1)"
-
 
 @dataclass(frozen=True)
 class OpenCall:
@@ -98,9 +96,10 @@ async def clear(log: Log) -> None:
 async def restore(log: Log, events: Sequence[Recorded]) -> None:
     names = {cls.TYPE for cls in HANDLES}
     facts = [(str(each.correlation_id), each.decode()) for each in events if each.type in names and not each.origin]
-    await log.sql.executemany(_INSERT, [(_start_row(r, fact),) for r, fact in facts if isinstance(fact, CallStarted)])
-    ends = [(_end_row(run_id, fact),) for run_id, fact in facts if isinstance(fact, Outcome)]
-    await log.sql.executemany("select end_call($1)", ends)
+    starts = ",".join(_start_row(run_id, fact) for run_id, fact in facts if isinstance(fact, CallStarted))
+    ends = ",".join(_end_row(run_id, fact) for run_id, fact in facts if isinstance(fact, Outcome))
+    await log.sql.execute("insert into calls select * from jsonb_populate_recordset(null::calls, $1)", f"[{starts}]")
+    await log.sql.execute("select count(end_call(patch)) from jsonb_array_elements($1) patch", f"[{ends}]")
 
 
 async def total(log: Log) -> None:

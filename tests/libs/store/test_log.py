@@ -7,6 +7,7 @@ import pytest
 from tests.support.builders import note
 from tradetape.errors import Problem
 from tradetape.events import Blob, Draft, derive_id
+from tradetape.events.envelope import MAX_BODY_BYTES
 from tradetape.events.runs import AgentAbstained
 from tradetape.store import DuplicateEvent, Store, VersionConflict, migrations
 from tradetape.store.verify import verify
@@ -105,3 +106,17 @@ def test_migrating_again_changes_nothing_and_a_newer_database_is_refused(databas
         connection.execute("insert into migrations values ('9999_later')")
     with pytest.raises(Problem, match="upgrade tradetape"):
         migrations.migrate(database)
+
+
+async def test_writers_that_share_a_commit_each_get_their_own_position_or_their_own_error(store):
+    await store.append(taken := note("first"))
+    batches = [[note(f"{n}.{each}") for each in range(1 + n % 3)] for n in range(20)]
+    batches[7].append(taken)
+    batches[13].append(note("x" * MAX_BODY_BYTES))
+    outcomes = await asyncio.gather(*(store.append(*batch) for batch in batches), return_exceptions=True)
+    assert (type(outcomes[7]), type(outcomes[13])) == (DuplicateEvent, ValueError)
+    events = await store.read(1)
+    kept = [(batch, position) for batch, position in zip(batches, outcomes, strict=True) if isinstance(position, int)]
+    assert [each.event_id for each in events] == [draft.event_id for batch, _ in kept for draft in batch]
+    assert all(events[position - 2].event_id == batch[-1].event_id for batch, position in kept)
+    assert len({each.recorded_at for each in events}) < len(kept) == 18
