@@ -32,6 +32,8 @@ Word = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Title = Annotated[str, Meta(min_length=1, max_length=60)]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 Expression = Annotated[str, Meta(min_length=1, max_length=expressions.MAX_CHARS)]
+# Where a number is wanted, one may be written as it is.
+Number = Expression | int | float
 Tier = Literal["quick", "deep"]
 Output = Literal["report", "view", "plan"]
 ToolName = Literal["price_history", "search_news", "statements"]
@@ -107,7 +109,8 @@ class Block(Part, frozen=True, kw_only=True):
         """The blocks that it names, by the field that names them."""
         return {}
 
-    def formulas(self) -> Iterator[Formula]:
+    def formulas(self, others: Mapping[str, Ports] | None = None) -> Iterator[Formula]:
+        """Its expressions. `others` is given when their types are to be checked."""
         if self.when:
             yield Formula("when", self.when, bool)
 

@@ -41,7 +41,7 @@ _NUMERIC: dict[str, tuple[int, int, Callable[..., Decimal]]] = {
     "max": (2, 20, max),
 }
 FUNCTIONS = (*_NUMERIC, "known", "first")
-_FORMS = f"use block.value, numbers, 'text', + - * /, comparisons, and, or, not, A if C else B, {', '.join(FUNCTIONS)}"
+FORMS = f"use block.value, numbers, 'text', + - * /, comparisons, and, or, not, A if C else B, {', '.join(FUNCTIONS)}"
 
 
 class BadExpression(Exception):
@@ -57,7 +57,7 @@ def _parsed(text: str) -> ast.expr:
         tree = ast.parse(line[: MAX_CHARS + 1], mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = getattr(error, "msg", "it is malformed")
-        raise BadExpression("bad_expression", f"{line[:80]!r} cannot be read: {cause}", _FORMS) from None
+        raise BadExpression("bad_expression", f"{line[:80]!r} cannot be read: {cause}", FORMS) from None
     if len(line) > MAX_CHARS or sum(isinstance(each, ast.expr) for each in ast.walk(tree)) > MAX_NODES:
         raise BadExpression("bad_expression", "the expression is too long", "split it into the values of a rule block")
     return tree
@@ -151,7 +151,7 @@ def _operands(node: ast.expr) -> list[ast.expr]:
             return [node.test, node.body, node.orelse]
         case ast.Call(func=ast.Name(id=name), args=[_, *_], keywords=[]) if name in FUNCTIONS:
             return node.args
-    raise BadExpression("bad_expression", f"{ast.unparse(node)[:80]!r} is not allowed in an expression", _FORMS)
+    raise BadExpression("bad_expression", f"{ast.unparse(node)[:80]!r} is not allowed in an expression", FORMS)
 
 
 def type_of(text: str, ports: Mapping[str, Mapping[str, Any] | None], wants: Any = None) -> Any:

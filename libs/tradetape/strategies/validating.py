@@ -178,7 +178,7 @@ def _flow(blocks: Blocks) -> Iterator[Finding]:
         elif not isinstance(block, MissingBlock | WithheldBlock):
             known[name] = block.outputs(known)
     for name, block in blocks.items():
-        for formula in block.formulas():
+        for formula in block.formulas(known):
             try:
                 expressions.type_of(formula.text, {**known, "": formula.own}, formula.wants)
             except expressions.BadExpression as error:

@@ -70,13 +70,17 @@ def _row(quarter: Quarter) -> list[str]:
     return [str(quarter.end), *cells]
 
 
-def _growth(value: Valuation) -> dict[str, str]:
+def growth(value: Valuation, name: str) -> Figure:
+    """Of the latest quarter, against the same one a year before."""
     latest = next((each for each in value.quarters if each.end == value.period_end), None)
     before = periods.year_before(latest, value.quarters) if latest else None
+    times = ratio(latest.values.get(name), before.values.get(name)) if latest and before else None
+    return None if times is None else times - 1
 
+
+def _growth(value: Valuation) -> dict[str, str]:
     def change(name: str) -> str:
-        times = ratio(latest.values.get(name), before.values.get(name)) if latest and before else None
-        return UNAVAILABLE if times is None else f"{times - 1:+.1%}"
+        return _shown(growth(value, name), "+.1%")
 
     return {
         "Revenue against the same quarter a year before": change("revenue"),

@@ -30,23 +30,23 @@ _NEGATIVE = re.compile(
 )
 
 
-def tone_of(headline: str) -> Tone:
-    balance = len(_POSITIVE.findall(headline)) - len(_NEGATIVE.findall(headline))
+def tone_of(title: str) -> Tone:
+    balance = len(_POSITIVE.findall(title)) - len(_NEGATIVE.findall(title))
     return "positive" if balance > 0 else "negative" if balance < 0 else "neutral"
 
 
 def news(snapshot: Snapshot, query: BriefBlock) -> Brief:
     title = "News"
-    articles = _recent(snapshot, "news", query.days)
+    articles = recent(snapshot, "news", query.days)
     others = [
-        _listed(snapshot, found, f"{label} in the last {NOTE_DAYS} days", min(query.limit, SHOWN_NOTES))
+        listed(snapshot, found, f"{label} in the last {NOTE_DAYS} days", min(query.limit, SHOWN_NOTES))
         for kind, label in _NOTES.items()
-        if (found := _recent(snapshot, kind, NOTE_DAYS))
+        if (found := recent(snapshot, kind, NOTE_DAYS))
     ]
     if not articles and not others:
         return _no_news(snapshot, query, title)
     if articles:
-        opening = _listed(snapshot, articles, f"articles in the last {query.days} days", query.limit)
+        opening = listed(snapshot, articles, f"articles in the last {query.days} days", query.limit)
     else:
         opening = _no_news(snapshot, query, title).text
     return Brief(title=title, state="ok", text=joined(opening, *others, snapshot.caveat("news")))
@@ -54,7 +54,7 @@ def news(snapshot: Snapshot, query: BriefBlock) -> Brief:
 
 def sentiment(snapshot: Snapshot, query: BriefBlock) -> Brief:
     title = "Attention and tone"
-    articles, posts = (_recent(snapshot, kind, query.days) for kind in ("news", "social"))
+    articles, posts = (recent(snapshot, kind, query.days) for kind in ("news", "social"))
     if not articles and not posts:
         return _no_news(snapshot, query, title)
     start = snapshot.as_of - timedelta(days=query.days)
@@ -65,31 +65,31 @@ def sentiment(snapshot: Snapshot, query: BriefBlock) -> Brief:
         f"Articles per {query.days} days in the {earlier_days} days before": (
             f"{len(earlier) / SENTIMENT_BASELINE_WINDOWS:.1f}" if earlier else UNAVAILABLE
         ),
-        "Net tone": _net_tone(articles),
-        f"Net tone in the {earlier_days} days before": _net_tone(earlier),
+        "Net tone": net_tone(articles),
+        f"Net tone in the {earlier_days} days before": net_tone(earlier),
         "Social posts": _count(snapshot, "social", posts),
     }
     if posts:
-        lines["Net tone of social posts"] = _net_tone(posts)
+        lines["Net tone of social posts"] = net_tone(posts)
     quotes = [*articles[: query.limit], *posts[: min(query.limit, SHOWN_POSTS)]]
     text = joined(
         "Tone is a count of positive and negative words in headlines, from -1 to +1; it misses irony and context. "
         "Article counts reflect what the source collected, which may be a sample.",
         figures(lines),
-        "\n".join(f"{_headline(snapshot, each)} [{_tag(each)}]" for each in quotes),
+        "\n".join(f"{headline(snapshot, each)} [{_tag(each)}]" for each in quotes),
         snapshot.caveat("news", "social"),
     )
     return Brief(title=title, state="ok", text=text)
 
 
-def _recent(snapshot: Snapshot, kind: ArticleKind, days: int) -> list[Article]:
+def recent(snapshot: Snapshot, kind: ArticleKind, days: int) -> list[Article]:
     start = snapshot.as_of - timedelta(days=days)
     return _distinct([each for each in snapshot.articles(kind) if each.known_at > start])[::-1]
 
 
-def _listed(snapshot: Snapshot, articles: Sequence[Article], what: str, limit: int) -> str:
+def listed(snapshot: Snapshot, articles: Sequence[Article], what: str, limit: int) -> str:
     shown = articles[:limit]
-    lines = [f"{_headline(snapshot, each)}\n  {quoted(each.summary, 320)}".removesuffix('\n  ""') for each in shown]
+    lines = [f"{headline(snapshot, each)}\n  {quoted(each.summary, 320)}".removesuffix('\n  ""') for each in shown]
     return "\n".join([f"{len(articles)} {what}; the newest {len(shown)} follow.", "", *lines])
 
 
@@ -118,12 +118,12 @@ def _no_news(snapshot: Snapshot, query: BriefBlock, title: str) -> Brief:
     return snapshot.lacking(title, "news", cause)
 
 
-def _headline(snapshot: Snapshot, article: Article) -> str:
+def headline(snapshot: Snapshot, article: Article) -> str:
     publisher = f" from {quoted(article.publisher, 40)}" if article.publisher else ""
     return f"- {snapshot.local(article.known_at)}{publisher}: {quoted(article.title, 200)}"
 
 
-def _net_tone(articles: Sequence[Article]) -> str:
+def net_tone(articles: Sequence[Article]) -> str:
     if not articles:
         return UNAVAILABLE
     tones = Counter(tone_of(article.title) for article in articles)

@@ -1,6 +1,7 @@
 """Briefs from bars. A figure that needs more history than there is, is unavailable rather than shortened."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import talib
@@ -42,7 +43,7 @@ def market(snapshot: Snapshot, _query: BriefBlock) -> Brief:
     ]
     parts = [
         _history(snapshot, series),
-        figures(_changes(snapshot, series) | _trend(series) | _momentum(series) | _risk(snapshot, series)),
+        figures(_changes_beside(snapshot, series) | trend(series) | momentum(series) | _risk(snapshot, series)),
         "Recent bars, as traded:",
         table(["Date", "Open", "High", "Low", "Close", "Volume"], recent),
         macro(snapshot),
@@ -57,10 +58,10 @@ def levels(snapshot: Snapshot, _query: BriefBlock) -> Brief:
     if not snapshot.bars():
         return _no_bars(snapshot, title)
     series = snapshot.series()
-    lines = _true_range(series)
+    lines = true_range(series)
     for count in (5, 20, 60):
-        lines[f"Range of the last {count} bars"] = _needs(series, count) or _range(series, count)
-    return Brief(title=title, state="ok", text=figures(lines | _trend(series)))
+        lines[f"Range of the last {count} bars"] = _needs(series, count) or span(series, count)
+    return Brief(title=title, state="ok", text=figures(lines | trend(series)))
 
 
 def quote(snapshot: Snapshot, _query: BriefBlock) -> Brief:
@@ -70,11 +71,9 @@ def quote(snapshot: Snapshot, _query: BriefBlock) -> Brief:
         return _no_bars(snapshot, title)
     series = snapshot.series()
     lines = {"Last closes, adjusted, oldest first": ", ".join(map(price, series.close[-QUOTED_BARS:]))}
-    for count in (5, 20):
-        change = _needs(series, count + 1) or f"{series.close[-1] / series.close[-count - 1] - 1:+.1%}"
-        lines[f"Change over {count} bars"] = change
-    lines |= {name: text for name, text in _trend(series).items() if name != "200-bar average"}
-    lines["RSI (14)"] = _momentum(series)["RSI (14)"]
+    lines |= changes(series, (5, 20))
+    lines |= {name: text for name, text in trend(series).items() if name != "200-bar average"}
+    lines["RSI (14)"] = momentum(series)["RSI (14)"]
     text = f"Last close: {_as_traded(bars[-1])} on {bars[-1].date}\n{figures(lines)}"
     return Brief(title=title, state="ok", text=joined(text, snapshot.caveat("bars", "actions")))
 
@@ -100,7 +99,7 @@ def _history(snapshot: Snapshot, series: Series) -> str:
     return text
 
 
-def _changes(snapshot: Snapshot, series: Series) -> dict[str, str]:
+def _changes_beside(snapshot: Snapshot, series: Series) -> dict[str, str]:
     benchmark = snapshot.series(snapshot.benchmark)
     closes = dict(zip(benchmark.dates, benchmark.close, strict=True))
     lines = {}
@@ -116,15 +115,22 @@ def _changes(snapshot: Snapshot, series: Series) -> dict[str, str]:
     return lines
 
 
-def _trend(series: Series) -> dict[str, str]:
+def changes(series: Series, counts: Sequence[int]) -> dict[str, str]:
+    def change(count: int) -> str:
+        return _needs(series, count + 1) or f"{series.close[-1] / series.close[-count - 1] - 1:+.1%}"
+
+    return {f"Change over {count} bar{'s' * (count > 1)}": change(count) for count in counts}
+
+
+def trend(series: Series, counts: Sequence[int] = (20, 50, 200)) -> dict[str, str]:
     def average(count: int) -> str:
         mean = talib.SMA(series.close, count)[-1]
         return f"{price(mean)} (the close is {series.close[-1] / mean - 1:+.1%} from it)"
 
-    return {f"{count}-bar average": _needs(series, count) or average(count) for count in (20, 50, 200)}
+    return {f"{count}-bar average": _needs(series, count) or average(count) for count in counts}
 
 
-def _momentum(series: Series) -> dict[str, str]:
+def momentum(series: Series) -> dict[str, str]:
     line, signal, _ = (values[-1] for values in talib.MACD(series.close, 12, 26, 9))
     upper, _, lower = (values[-1] for values in talib.BBANDS(series.close, 20, 2, 2))
     return {
@@ -142,22 +148,22 @@ def _risk(snapshot: Snapshot, series: Series) -> dict[str, str]:
         usual = series.volume[-21:-1].mean()
         return f"{series.volume[-1] / usual:.2f} times" if usual else UNAVAILABLE
 
-    span = "52-week range" if snapshot.spans_a_year(series) else f"Range since {series.dates[0]} (under 52 weeks)"
-    return _true_range(series) | {
+    label = "52-week range" if snapshot.spans_a_year(series) else f"Range since {series.dates[0]} (under 52 weeks)"
+    return true_range(series) | {
         "Volatility of 20 bars, annualised": _needs(series, 21) or volatility(np.diff(np.log(series.close[-21:]))),
         "Last volume against the 20 bars before": _needs(series, 21) or relative_volume(),
-        span: _range(series, len(series)),
+        label: span(series, len(series)),
         "Close against that range's high": f"{series.close[-1] / series.high.max() - 1:+.1%}",
     }
 
 
-def _true_range(series: Series) -> dict[str, str]:
+def true_range(series: Series) -> dict[str, str]:
     value = talib.ATR(series.high, series.low, series.close, 14)[-1]
     share = f"{price(value)} ({value / series.close[-1]:.1%} of the close)"
     return {"Average true range (14)": _needs(series, 15) or share}
 
 
-def _range(series: Series, count: int) -> str:
+def span(series: Series, count: int) -> str:
     return f"{price(series.low[-count:].min())} to {price(series.high[-count:].max())}"
 
 

@@ -9,12 +9,27 @@ from tradetape.strategies.block import Block
 
 GROUP = "tradetape.blocks"
 
+# Each one's module under tradetape.strategies, and its class.
 _BUILT_IN = {
-    "brief": "tradetape.strategies.queries:BriefBlock",
-    "agent": "tradetape.strategies.kinds.agent:AgentBlock",
-    "debate": "tradetape.strategies.kinds.debate:DebateBlock",
-    "decision": "tradetape.strategies.kinds.decision:DecisionBlock",
-    "withheld": "tradetape.strategies.kinds.absent:WithheldBlock",
+    "brief": "queries:BriefBlock",
+    "bars": "kinds.bars:BarsBlock",
+    "fundamentals": "kinds.fundamentals:FundamentalsBlock",
+    "macro": "kinds.macro:MacroBlock",
+    "news": "kinds.articles:NewsBlock",
+    "social": "kinds.articles:SocialBlock",
+    "events": "kinds.events:EventsBlock",
+    "account": "kinds.account:AccountBlock",
+    "quality": "kinds.quality:QualityBlock",
+    "screener": "kinds.screener:ScreenerBlock",
+    "agent": "kinds.agent:AgentBlock",
+    "debate": "kinds.debate:DebateBlock",
+    "loop": "kinds.loop:LoopBlock",
+    "synthesis": "kinds.synthesis:SynthesisBlock",
+    "rule": "kinds.rule:RuleBlock",
+    "check": "kinds.check:CheckBlock",
+    "decision": "kinds.decision:DecisionBlock",
+    "rule_decision": "kinds.rule_decision:RuleDecisionBlock",
+    "withheld": "kinds.absent:WithheldBlock",
 }
 
 
@@ -35,7 +50,8 @@ def package_of(name: str) -> str:
 @cache
 def named(name: str) -> type[Block]:
     """No package can replace a built-in kind."""
-    entry = EntryPoint(name, _BUILT_IN[name], GROUP) if name in _BUILT_IN else _installed().get(name)
+    ours = _BUILT_IN.get(name)
+    entry = EntryPoint(name, f"tradetape.strategies.{ours}", GROUP) if ours else _installed().get(name)
     if entry is None:
         raise UnknownKind(f"no kind of block {name!r} is installed")
     try:
