@@ -9,9 +9,12 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tradetape.errors import Conflict
 from tradetape.events import Event, Recorded
 from tradetape.events.accounts import AccountWaiting, OrderSkipped
+from tradetape.events.blocks import Refusal, RunTraced
 from tradetape.events.calls import CallCompleted, CallFailed, CallStarted, Purpose
+from tradetape.events.imports import RESULTS, RunImported
 from tradetape.events.runs import (
     AgentAbstained,
     AgentConcluded,
@@ -29,13 +32,16 @@ from tradetape.events.runs import (
 from tradetape.events.values import Decision, Failure, Rating, Side
 from tradetape.strategies.graph import PROBE
 from tradetape.views import orders
-from tradetape.views.orders import OrderView
+from tradetape.views.orders import TradeView
 
 Status = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
 OPEN: tuple[Status, ...] = ("queued", "running")
+# Stands for the model of a strategy that calls none.
+NO_MODEL = "none"
 
 HANDLES: tuple[type[Event], ...] = (
     RunRequested,
+    RunImported,
     RunStarted,
     CallStarted,
     CallCompleted,
@@ -49,6 +55,7 @@ HANDLES: tuple[type[Event], ...] = (
     RunResumed,
     RunCancelled,
     RunTallied,
+    RunTraced,
     CallFailed,
     OrderSkipped,
     AccountWaiting,
@@ -64,17 +71,9 @@ class AgentView(Struct, frozen=True, kw_only=True):
     model: str
     rounds: int
     round: int = 1
-    state: Literal["waiting", "working", "done", "abstained", "failed"] = "waiting"
+    state: Literal["waiting", "working", "done", "abstained", "skipped", "failed"] = "waiting"
     rating: Rating | None = None
     conclusion: str | None = None
-
-
-class TradeView(Struct, frozen=True, kw_only=True):
-    """What became of a decision that was to be traded. `settled` once no more can happen with today's data."""
-
-    settled: bool = False
-    skipped_because: str | None = None
-    order: OrderView | None = None
 
 
 class RunView(Struct, frozen=True, kw_only=True):
@@ -124,12 +123,28 @@ class RunView(Struct, frozen=True, kw_only=True):
     agreement: RunTallied | None = None
     flags: tuple[RunFlagged, ...] = ()
     error: Failure | None = None
+    # For a run that was made elsewhere: "results" for another program's, or else the id of its bundle.
+    origin: str | None = None
+    imported: bool = False
+    # False for another program's result, which has no prompts to compare.
+    replayable: bool = True
+    # Why a run that finished has no decision.
+    refusal: Refusal | None = None
 
     @property
     def settled(self) -> bool:
         """Whether there is nothing more to wait for."""
         trading = self.status == "finished" and self.trade is not None and not self.trade.settled
-        return self.status not in OPEN and not trading and (self.repeats == 1 or self.agreement is not None)
+        tallied = self.repeats == 1 or self.agreement is not None or self.imported
+        return self.status not in OPEN and not trading and tallied
+
+
+def require_own(view: RunView, done: str) -> None:
+    """An imported run is history. `done` is what was asked, such as "forked"."""
+    if view.imported:
+        made = "was imported from another program's files" if view.origin == RESULTS else "came in a bundle"
+        message = f"Run {view.run_id} {made}, so it cannot be {done}; `tradetape run` asks its question afresh."
+        raise Conflict("imported_run", message)
 
 
 def fold(events: Iterable[Recorded]) -> RunView | None:
@@ -145,9 +160,15 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
         return _requested(fact, recorded)
     if view is None:
         return None
+    if isinstance(fact, DecisionProposed) and fact.trade and not view.imported:
+        view = replace(view, trade=orders.awaiting(view.trade, fact.instrument.symbol))
     match fact:
         case RunStarted():
             return replace(view, status="running" if view.status == "queued" else view.status, as_of=fact.as_of)
+        case RunImported():
+            spent = {name: getattr(fact, name) for name in ("input_tokens", "output_tokens", "cost_usd")}
+            calls, served = fact.model_calls or 0, fact.served_models
+            return replace(view, replayable=False, model_calls=calls, served_models=served, **spent)
         case CallStarted():
             return _agent(view, fact.call.agent, fact.call.iteration, state="working") if view.status in OPEN else view
         case CallCompleted() | CallFailed():
@@ -163,15 +184,24 @@ def evolve(view: RunView | None, recorded: Recorded) -> RunView | None:
             return replace(view, decisions=view.decisions | {fact.instrument.symbol: fact.decision})
         case DecisionProposed(decision=decision):
             fields = {name: getattr(decision, name) for name in decision.__struct_fields__}
-            return replace(view, trade=view.trade or (TradeView() if fact.trade else None), **fields)
+            return replace(view, **fields)
         case RunFinished() | RunFailed() | RunCancelled() | RunPaused():
             return _stopped(view, fact, recorded.recorded_at)
         case RunResumed():
             return replace(view, status="running", budget_usd=fact.budget_usd, error=None, agreement=None)
+        case RunTraced():
+            idle = {agent: each for each in fact.idle for agent in each.agents}
+            agents = (
+                replace(a, state=i.state, conclusion=i.cause) if (i := idle.get(a.name)) else a for a in view.agents
+            )
+            view = replace(view, agents=tuple(agents), refusal=fact.refusal)
+            if fact.refusal and view.trade:
+                return replace(view, trade=TradeView(settled=True, skipped_because=fact.refusal.message))
+            return view
         case RunTallied():
             return replace(view, agreement=fact)
         case _:
-            return replace(view, trade=_trade(view.trade, fact, recorded)) if view.trade else view
+            return replace(view, trade=orders.evolve_trade(view.trade, fact, recorded))
 
 
 def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
@@ -189,8 +219,8 @@ def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
         as_of=fact.as_of,
         strategy=fact.strategy,
         fingerprint=fact.graph.sha256,
-        model=by_tier.get("quick") or by_tier["deep"],
-        deep_model=by_tier.get("deep") or by_tier["quick"],
+        model=by_tier.get("quick") or by_tier.get("deep", NO_MODEL),
+        deep_model=by_tier.get("deep") or by_tier.get("quick", NO_MODEL),
         variants=fact.variants,
         purpose=fact.purpose,
         grid_id=fact.grid_id,
@@ -203,7 +233,10 @@ def _requested(fact: RunRequested, recorded: Recorded) -> RunView:
             AgentView(name=a.name, title=a.title, stage=a.stage, model=fact.models[a.name].model, rounds=a.rounds)
             for a in fact.agents
         ),
-        trade=TradeView() if fact.trade else None,
+        # An order belongs to its account, which stays where the run was made.
+        trade=TradeView() if fact.trade and not recorded.origin else None,
+        origin=recorded.origin,
+        imported=recorded.origin is not None,
     )
 
 
@@ -243,13 +276,3 @@ def _spent(view: RunView, call: CallCompleted | CallFailed) -> RunView:
         cost_usd=None if view.cost_usd is None or call.cost_usd is None else view.cost_usd + call.cost_usd,
         charged_usd=view.charged_usd + call.charged.usd,
     )
-
-
-def _trade(trade: TradeView, fact: Event, recorded: Recorded) -> TradeView:
-    if isinstance(fact, OrderSkipped):
-        return replace(trade, settled=True, skipped_because=fact.message)
-    if isinstance(fact, AccountWaiting):
-        return replace(trade, settled=True)
-    order = orders.evolve(trade.order, recorded)
-    over = order is not None and (order.status in ("refused", "cancelled") or order.review is not None)
-    return replace(trade, order=order, settled=over)
