@@ -7,7 +7,7 @@ from datetime import date
 from tradetape.backtests import baseline
 from tradetape.errors import Conflict
 from tradetape.evaluation.dossier import Dossier
-from tradetape.evaluation.inputs import Cell, Options
+from tradetape.evaluation.inputs import NO_TRAINING, Cell, Options
 from tradetape.evaluation.result import Flag
 from tradetape.events.grids import CellEnded, Served
 from tradetape.models import config
@@ -45,7 +45,8 @@ def ended_of(grid: Grid, arm: int) -> list[CellEnded]:
 
 def cells_of(grid: Grid, arm: int, stated_cutoff: date | None = None) -> tuple[Cell, ...]:
     settings, found = config.load(), []
-    cutoffs: dict[tuple[Served, ...], date | None] = {}
+    # A decision that no model had a part in rests on no training.
+    cutoffs: dict[tuple[Served, ...], date | None] = {(): NO_TRAINING}
     for ended in ended_of(grid, arm):
         planned = grid.plan.cells[ended.cell]
         moment, instruments = grid.plan.moments[planned.moment], grid.plan.instruments(planned)

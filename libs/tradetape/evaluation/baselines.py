@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tradetape.evaluation.arrays import Floats
 from tradetape.evaluation.backtest import backtest, without_costs
 from tradetape.evaluation.inputs import Cell, Listing
-from tradetape.evaluation.metrics import activity, mean_curve, performance, returns_of
+from tradetape.evaluation.metrics import activity, compounded, mean_curve, performance, returns_of
 from tradetape.evaluation.panel import Panel
 from tradetape.evaluation.result import Activity, Baseline
 from tradetape.evaluation.study import Plan, Study
@@ -43,6 +43,14 @@ def baselines(
         else:
             found[name] = Baseline(title=title, unavailable="It has no decisions for these symbols and dates.")
     return found | {"market": _market(study, benchmark, policy)}
+
+
+def at_exposure(study: Study, exposure: float) -> float:
+    """The net return of buy-and-hold at a mean net exposure, for a caller that needs no other baseline."""
+    policy = replace(study.policy, kind="rating", shorts=False)
+    book = backtest(study.panel, buy_and_hold(study.panel), policy, study.options.cash)
+    own = activity([book]).net_exposure
+    return float(compounded((exposure / own if own else 0.0) * returns_of(book.equity)))
 
 
 def buy_and_hold(panel: Panel) -> Plan:

@@ -58,7 +58,7 @@ def evaluate(
     this = _trial(study, key or _key(cells), label, returns)
     tried = counted(this, trials)
     count = len(tried) + options.extra_trials
-    spend = _spend(study, cells)
+    spend = spend_by_session(study, cells)
     charged = 0.0 if spend is None else spend
     held = metrics.returns_of(np.array(others["buy_and_hold"].curve))
     parts = verdict.by_cutoff(study, books, charged, count, returns, held)
@@ -107,7 +107,7 @@ def total_spend(cells: Sequence[Cell]) -> Decimal | None:
     return sum(known, ZERO) if len(known) == len(cells) else None
 
 
-def _spend(study: Study, cells: Sequence[Cell]) -> Floats | None:
+def spend_by_session(study: Study, cells: Sequence[Cell]) -> Floats | None:
     """What one account's decisions cost in each session, failed ones too, as a fraction of the starting cash."""
     total = total_spend([cell for _, cell in study.placed])
     if total is None or (total and study.panel.columns[0].listing.instrument.currency not in _DOLLARS):

@@ -37,6 +37,8 @@ class Arm(Struct, frozen=True, kw_only=True):
     graph: BlobRef
     # The command of each of its runs.
     command: BlobRef
+    # The stored version that `graph` was made from.
+    version_id: str | None = None
 
 
 class Progress(Struct, frozen=True, kw_only=True):

@@ -53,7 +53,10 @@ def on_strategy(name: str, fact: Event, *identity: object, blobs: tuple[Blob, ..
 
 @event("version.saved")
 class VersionSaved(Event, frozen=True, kw_only=True):
-    """`graph` is the content, and its hash the fingerprint. `source` is the file, with its author's comments."""
+    """`graph` is the content, and its hash the fingerprint. `source` is the file, with its author's comments.
+
+    A file with errors is kept too, and its `graph` is then just its tables.
+    """
 
     name: str
     # From 1. A version's parent is the one before it.
@@ -115,6 +118,8 @@ class EvidenceRequested(Event, frozen=True, kw_only=True):
     thresholds: Thresholds
     # By agent.
     models: dict[str, ModelChoice]
+    # The installed version of each kind of block that the graph uses.
+    kinds: dict[str, int]
     # Whose terms these are. Null for those of a new account.
     account_id: str | None
     terms: Terms
@@ -158,8 +163,9 @@ class EvidenceJudged(Event, frozen=True, kw_only=True):
     checks: tuple[Check, ...]
     folds: tuple[Fold, ...]
     data_position: int
-    # The fingerprint of the prices that were traded on.
+    # The fingerprint of the prices that were traded on, and their last day.
     prices: str
+    through: date
 
     @property
     def failed(self) -> tuple[Check, ...]:

@@ -34,6 +34,7 @@ def parse_reference(reference: str) -> tuple[str, int | None]:
 @dataclass
 class Evidence:
     request: EvidenceRequested
+    position: int
     judged: EvidenceJudged | None = None
 
 
@@ -56,7 +57,7 @@ class History:
     def of(cls, name: str, events: Sequence[Recorded]) -> "History":
         history = cls(name, len(events))
         for recorded in events:
-            history._apply(recorded.decode(), recorded.recorded_at)
+            history._apply(recorded)
         return history
 
     @property
@@ -86,13 +87,13 @@ class History:
         evidence = self.evidence_for(number)
         return self.approvals.get((evidence.request.grid_id, number)) if evidence else None
 
-    def _apply(self, fact: Event, at: datetime) -> None:
-        match fact:
+    def _apply(self, recorded: Recorded) -> None:
+        match fact := recorded.decode():
             case VersionSaved():
                 self.versions.append(fact)
-                self.saved_at.append(at)
+                self.saved_at.append(recorded.recorded_at)
             case EvidenceRequested():
-                self.evidence[fact.grid_id] = Evidence(fact)
+                self.evidence[fact.grid_id] = Evidence(fact, recorded.position)
             # A grid that retries its failed cells is judged again, but what was approved stays as it was seen.
             case EvidenceJudged() if not any(grid_id == fact.grid_id for grid_id, _ in self.approvals):
                 self.evidence[fact.grid_id].judged = fact

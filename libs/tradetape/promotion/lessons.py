@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tradetape.events import Event
 from tradetape.events.lessons import LessonApproved, LessonJudged, LessonProposed, LessonRevoked, LessonTestRequested
+from tradetape.strategies.graph import Lesson
 
 LessonState = Literal["proposed", "testing", "tested", "approved", "expired", "revoked"]
 
@@ -21,6 +22,12 @@ class LessonView(Struct, frozen=True, kw_only=True):
     result: LessonJudged | None = None
     approval: LessonApproved | None = None
     revocation: LessonRevoked | None = None
+
+    @property
+    def held(self) -> Lesson:
+        """As a graph holds it."""
+        fact = self.lesson
+        return Lesson(id=fact.lesson_id, text=fact.text, learned_at=fact.learned_at, expires_at=fact.expires_at)
 
 
 def fold(proposed: LessonProposed, later: Iterable[Event], now: datetime) -> LessonView:

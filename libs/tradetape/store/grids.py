@@ -88,6 +88,12 @@ async def views(log: Log, grid_id: str | None = None) -> list[GridView]:
     return [_folded(sorted(events, key=lambda each: each.position)) for events in reversed(by_grid.values())]
 
 
+async def request(log: Log, grid_id: str) -> GridRequested:
+    if found := await log.find(derive_id(grid_id, GridRequested.TYPE), GridRequested):
+        return found
+    raise _unknown(grid_id)
+
+
 async def requests(log: Log) -> list[GridRequested]:
     return [each.decode_as(GridRequested) async for page in log.pages(types=[GridRequested]) for each in page]
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from tradetape.errors import NotFound
-from tradetape.events import Recorded
+from tradetape.events import Draft, Recorded, derive_id
+from tradetape.events.accounts import TradeClosed, TradeReviewed, review_stream
 from tradetape.events.lessons import (
     LessonApproved,
     LessonJudged,
@@ -12,9 +13,14 @@ from tradetape.events.lessons import (
     LessonRevoked,
     LessonTestRequested,
     lesson_stream,
+    on_lesson,
 )
+from tradetape.events.runs import DecisionProposed, RunRequested
 from tradetape.promotion.lessons import LessonView, fold
+from tradetape.promotion.reflection import MAX_TRADES, Trade
 from tradetape.store.log import Log
+
+MAX_THESIS_CHARS = 600
 
 _LIFE = (LessonProposed, LessonTestRequested, LessonJudged, LessonApproved, LessonRevoked)
 
@@ -42,3 +48,49 @@ async def views(log: Log) -> list[LessonView]:
 
 def of(events: Sequence[Recorded]) -> LessonView:
     return fold(events[0].decode_as(LessonProposed), (each.decode() for each in events[1:]), datetime.now(UTC))
+
+
+async def trades(log: Log, strategy: str, account_id: str | None, before: datetime | None) -> tuple[Trade, ...]:
+    """A strategy's latest reviewed trades, oldest first. The same trade on several accounts counts once."""
+    closed = [each.decode_as(TradeClosed) async for page in log.pages(types=[TradeClosed]) for each in page]
+    found: dict[tuple[str, datetime], Trade] = {}
+    for trade in sorted(closed, key=lambda each: each.closed_at, reverse=True):
+        if len(found) == MAX_TRADES:
+            break
+        if account_id not in (None, trade.account_id) or (before and trade.closed_at > before):
+            continue
+        request = await log.find(derive_id(trade.run_id, RunRequested.TYPE), RunRequested)
+        if request and request.strategy == strategy and (reviewed := await _reviewed(log, trade)):
+            found[trade.instrument.symbol, trade.opened_at] = reviewed
+    return tuple(reversed(found.values()))
+
+
+async def _reviewed(log: Log, trade: TradeClosed) -> Trade | None:
+    symbol = trade.instrument.symbol
+    reviews = (each.decode_as(TradeReviewed) for each in await log.stream(review_stream(trade.order_id)))
+    if (review := next((each for each in reviews if each.profit == trade.profit), None)) is None:
+        return None
+    decided = await log.find(derive_id(trade.run_id, DecisionProposed.TYPE, symbol), DecisionProposed)
+    return Trade(
+        order_id=trade.order_id,
+        symbol=symbol,
+        closed_at=trade.closed_at,
+        exit=trade.exit,
+        bars_held=trade.bars_held,
+        net_return=review.net_return,
+        best_excursion=review.best_excursion,
+        worst_excursion=review.worst_excursion,
+        entry_slippage=review.entry_slippage,
+        market_return=review.market_return,
+        thesis=decided.decision.thesis[:MAX_THESIS_CHARS] if decided else "",
+    )
+
+
+async def unrecorded(log: Log, proposals: Sequence[LessonProposed]) -> list[Draft]:
+    drafts = [on_lesson(each.lesson_id, each) for each in proposals]
+    return [each for each in drafts if not await log.find(each.event_id, LessonProposed)]
+
+
+async def cited(log: Log, lesson: LessonProposed) -> list[TradeReviewed]:
+    streams = [await log.stream(review_stream(each)) for each in lesson.order_ids]
+    return [events[0].decode_as(TradeReviewed) for events in streams if events]

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
+import msgspec
 from msgspec.structs import asdict, replace
 
 from tradetape.errors import Conflict
 from tradetape.events import Draft, derive_id
-from tradetape.events.runs import ModelChoice, RunFlagged, on_run
+from tradetape.events.runs import ModelChoice, RunFlagged, RunRequested, on_run
 from tradetape.events.strategies import (
     APPROVAL_STREAM,
     ApprovalRuleSet,
@@ -27,6 +29,7 @@ from tradetape.wire.models import RoleOptions
 from tradetape.wire.runs import RunCommand
 
 UNPROVEN = "unproven"
+MAX_RUNS_READ = 4000
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,23 @@ async def resolve(log: Log, command: RunCommand) -> Resolved:
         doubt = f"{saved.version_id} is unproven: {failed}."
     source = await log.load(saved.source, str)
     return Resolved(replace(command, strategy=saved.version_id, strategy_toml=source), saved.version_id, doubt)
+
+
+async def runs_on(log: Log, account_id: str) -> list[RunRequested]:
+    """The latest runs of the versions that have been active on an account, newest first."""
+    # As text, which is far quicker than parsing each body. Quotes inside JSON strings are escaped, so none can match.
+    query = "select body from events where type = $1 and strpos(body::text, $2) > 0 order by position desc limit $3"
+    rows = await log.sql.fetch(query, RunRequested.TYPE, f'"account_id":"{account_id}"', MAX_RUNS_READ)
+    return [request for row in rows if (request := msgspec.json.decode(row[0], type=RunRequested)).version_id]
+
+
+async def late_data(log: Log, symbols: Collection[str], through: datetime, after: int) -> tuple[datetime, int] | None:
+    """Of what was known by an instant and logged only after a position: its earliest instant and its last position."""
+    query = """
+        select min(known_at), max(position) from market_data where symbol = any($1) and known_at <= $2 and position > $3
+    """
+    ((earliest, position),) = await log.sql.fetch(query, symbols, through, after)
+    return (earliest, position) if earliest else None
 
 
 async def unproven_runs(log: Log, run_ids: Collection[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """Commands on a grid: start, pause, resume and cancel. Each is safe to repeat."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -20,7 +21,16 @@ from tradetape_services.api.common import new_id
 
 
 async def start(service: Service, command: GridCommand, key: str | None) -> str:
-    store, grid_id, request_hash = service.store, new_id(key, "grid"), fingerprint(command)
+    async def request(grid_id: str, request_hash: str) -> None:
+        planned = await gridding.plan(service, command)
+        await service.store.append(*gridding.drafts(planned, grid_id, command, request_hash))
+
+    return await once(service.store, command, key, request)
+
+
+async def once(store: Store, command: object, key: str | None, request: Callable[[str, str], Awaitable[None]]) -> str:
+    """Have `request` record a grid, given its id and the command's hash, unless the same command already has."""
+    grid_id, request_hash = new_id(key, "grid"), fingerprint(command)
 
     async def is_repeated() -> bool:
         first = await store.find(derive_id(grid_id, GridRequested.TYPE), GridRequested)
@@ -30,7 +40,7 @@ async def start(service: Service, command: GridCommand, key: str | None) -> str:
 
     if not await is_repeated():
         try:
-            await store.append(*gridding.drafts(await gridding.plan(service, command), grid_id, command, request_hash))
+            await request(grid_id, request_hash)
         except DuplicateEvent:
             await is_repeated()
         await store.notify(budgets.CHANNEL)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -23,9 +24,8 @@ from tradetape.market.calendars import calendar_of
 from tradetape.market.markets import Market, parse_day, resolve
 from tradetape.models.providers import RULES
 from tradetape.runtime import Service
-from tradetape.store import budgets
+from tradetape.store import Store, budgets, strategies
 from tradetape.strategies.graph import PROBE, Strategy
-from tradetape.strategies.variants import Variant
 from tradetape.submitting import planning
 from tradetape.wire.grids import MAX_ARMS, MAX_CELLS, MAX_GRID_SYMBOLS, NO_VARIANT, GridCommand
 from tradetape.wire.runs import MAX_SYMBOLS, RunCommand
@@ -37,6 +37,14 @@ BENCHMARK_REPEATS = 3
 
 
 @dataclass(frozen=True)
+class Entrant:
+    """A strategy that a grid sets beside others on the same cells: a name to resolve, or a file and its label."""
+
+    strategy: str
+    toml: str | None = None
+
+
+@dataclass(frozen=True)
 class Choice:
     """An arm, before it is stored."""
 
@@ -44,6 +52,8 @@ class Choice:
     variants: tuple[str, ...]
     models: dict[str, ModelChoice]
     command: RunCommand
+    title: str
+    version_id: str | None
 
     @property
     def key(self) -> str:
@@ -71,16 +81,18 @@ class Planned:
         return max(cell.repeat for cell in self.plan.cells)
 
 
-async def plan(service: Service, given: GridCommand) -> Planned:
+async def plan(service: Service, given: GridCommand, entrants: Sequence[Entrant] = ()) -> Planned:
+    """`entrants` stand in for the command's strategy. They must all decide at the same instants, on the same symbols."""
     command = _with_defaults(given)
-    strategy, _ = planning.graph_of(_run_command(command, ("-",), None, ()))
+    strategy, _ = planning.graph_of((await _resolved(service.store, command, entrants[:1]))[0].command)
     members = await _members(command)
     home = history.one_market([each.instrument for each in members])
     moments, first, last = _moments(command, home, strategy)
     members = [each for each in members if any(each.on(moment.day) for moment in moments)]
     if not members:
         raise BadInput("empty_universe", "The universe has no member on any of these dates; check its dates.")
-    choices = await _choices(service, command, tuple(each.instrument.symbol for each in members[:MAX_SYMBOLS]))
+    symbols = tuple(each.instrument.symbol for each in members[:MAX_SYMBOLS])
+    choices = await _choices(service, command, symbols, entrants)
     options = _options(command, strategy, last)
     # The rules answer alike every time, so a benchmark does not repeat them.
     repeats = [command.repeat or (BENCHMARK_REPEATS if command.benchmark and not c.is_free else 1) for c in choices]
@@ -200,42 +212,49 @@ def _moments(command: GridCommand, home: Market, strategy: Strategy) -> tuple[li
     return moments, first, last
 
 
-async def _choices(service: Service, command: GridCommand, symbols: tuple[str, ...]) -> list[Choice]:
+async def _resolved(store: Store, command: GridCommand, entrants: Sequence[Entrant]) -> list[strategies.Resolved]:
+    common = RunCommand(
+        symbols=("-",),
+        analysts=command.analysts,
+        rounds=command.rounds,
+        language=command.language,
+        deep_model=command.deep_model,
+        roles=command.roles,
+    )
+    return [
+        await strategies.resolve(store, replace(common, strategy=each.strategy, strategy_toml=each.toml))
+        for each in entrants or [Entrant(command.strategy or "", command.strategy_toml)]
+    ]
+
+
+async def _choices(
+    service: Service, command: GridCommand, symbols: tuple[str, ...], entrants: Sequence[Entrant]
+) -> list[Choice]:
     models: list[str | None] = [*dict.fromkeys(filter(None, (command.model, *command.models)))]
     variants = [each if isinstance(each, tuple) else (each,) for each in command.variants] or [()]
     if (count := max(len(models), 1) * len(variants)) > MAX_ARMS:
         raise TooLarge("grid_too_large", f"Models times variants come to {count}; the limit is {MAX_ARMS}.")
     choices: dict[str, Choice] = {}
-    for model in models or [None]:
-        for together in variants:
-            own = _run_command(command, symbols, model, together)
-            strategy, names = planning.graph_of(own)
-            priced = command.budget_usd is not None
-            chosen = await planning.models_for(service, strategy.agents(), own, must_be_priced=priced)
-            choice = Choice(strategy, names, chosen, own)
-            choices.setdefault(choice.key, choice)
+    stored = await _resolved(service.store, command, entrants)
+    for entrant, model, together in product(stored, models or [None], variants):
+        given = tuple(each for each in together if not isinstance(each, str) or each.strip().lower() != NO_VARIANT)
+        own = replace(entrant.command, symbols=symbols, model=model, variants=given)
+        strategy, names = planning.graph_of(own)
+        if entrant is not stored[0]:
+            # A role that only the first has is no mistake in the command.
+            absent = {each.name for each in next(iter(choices.values())).strategy.agents()}
+            absent -= {each.name for each in strategy.agents()}
+            own = replace(own, roles={role: options for role, options in own.roles.items() if role not in absent})
+        priced = command.budget_usd is not None
+        chosen = await planning.models_for(service, strategy.agents(), own, must_be_priced=priced)
+        title = own.strategy if entrants or entrant.version_id else strategy.name
+        choice = Choice(strategy, names, chosen, own, title + " (unproven)" * bool(entrant.doubt), entrant.version_id)
+        choices.setdefault(choice.key, choice)
     if len({_label(each) for each in choices.values()}) < len(choices):
         raise BadInput(
             "bad_usage", "Two different variants have one name; rename one, so that results can be told apart."
         )
     return list(choices.values())
-
-
-def _run_command(
-    command: GridCommand, symbols: tuple[str, ...], model: str | None, variants: Sequence[str | Variant]
-) -> RunCommand:
-    return RunCommand(
-        symbols=symbols,
-        strategy=command.strategy or "",
-        strategy_toml=command.strategy_toml,
-        analysts=command.analysts,
-        rounds=command.rounds,
-        variants=tuple(each for each in variants if not isinstance(each, str) or each.strip().lower() != NO_VARIANT),
-        language=command.language,
-        model=model,
-        deep_model=command.deep_model,
-        roles=command.roles,
-    )
 
 
 def _options(command: GridCommand, strategy: Strategy, last: date) -> Options:
@@ -274,11 +293,13 @@ def _require_size(
 def _tiers(choice: Choice) -> tuple[str, str]:
     agents = [each for each in reversed(choice.strategy.agents()) if each.name != PROBE]
     by_tier = {each.tier: choice.models[each.name].model for each in agents}
-    return by_tier.get("quick") or by_tier["deep"], by_tier.get("deep") or by_tier["quick"]
+    # A graph of rules alone calls no model.
+    quick = by_tier.get("quick") or by_tier.get("deep") or RULES
+    return quick, by_tier.get("deep") or quick
 
 
 def _label(choice: Choice) -> str:
-    return ", ".join([f"{choice.strategy.name} on {' and '.join(dict.fromkeys(_tiers(choice)))}", *choice.variants])
+    return ", ".join([f"{choice.title} on {' and '.join(dict.fromkeys(_tiers(choice)))}", *choice.variants])
 
 
 def _arm(choice: Choice) -> Arm:
@@ -291,4 +312,5 @@ def _arm(choice: Choice) -> Arm:
         variants=choice.variants,
         graph=Blob.of(choice.strategy).ref,
         command=Blob.of(choice.command).ref,
+        version_id=choice.version_id,
     )

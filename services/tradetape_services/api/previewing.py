@@ -10,6 +10,7 @@ from statistics import median_low
 
 from tradetape.backtests import collecting, estimating, issuing, reusing
 from tradetape.evaluation import power
+from tradetape.evaluation.inputs import NO_TRAINING
 from tradetape.evaluation.plans import Power
 from tradetape.evaluation.trials import Trial, counted
 from tradetape.events.market import Kind
@@ -70,6 +71,8 @@ async def preview(store: Store, planned: Planned) -> Preview:
 def _cutoff(planned: Planned, arm: int) -> date | None:
     settings = config.load()
     models = {model for each in planned.plan.arms[arm].models.values() for model in (each.model, *each.fallbacks)}
+    if not models:
+        return NO_TRAINING
     known = (cutoff(settings, model) for model in models)
     return planned.plan.cutoff or collecting.latest(each.day if each else None for each in known)
 

@@ -15,7 +15,7 @@ from tradetape.errors import BadInput
 from tradetape.events.grids import Every
 from tradetape.views.grids import GridView, VerdictView
 from tradetape.views.runs import Status
-from tradetape.wire.grids import GridCommand, GridResumeCommand
+from tradetape.wire.grids import GridCommand, GridResumeCommand, Preview
 from tradetape_services.cli import options, results
 from tradetape_services.cli.connect import connect
 from tradetape_services.cli.options import LanguageOption, ModelOptions
@@ -83,7 +83,7 @@ def start(
     Args:
         symbols: Such as AAPL,MSFT. A dated --universe can stand in for them.
         every: Decide on each session, or on the last of each week or month.
-        strategy: committee (the default), single, allocator, or a .toml file.
+        strategy: committee (the default), single, another preset, a stored NAME[@N], or a .toml file.
         analysts: Some of market,sentiment,news,fundamentals. Default: all.
         rounds: Rounds of debate between bull and bear, from 1 to 5.
         variant: Each is run and judged on its own: none, no-news, no-fundamentals, blind, a .toml file, or several
@@ -232,20 +232,23 @@ def compare(grid: str, other: str | None = None, *, json: Json = False) -> None:
 
 def begin(api: Client, command: GridCommand, *, dry_run: bool, yes: bool, json: bool) -> GridView | None:
     """Show the preview, and start the grid unless that is all that was wanted."""
-    preview = api.preview_grid(command)
+    return api.start_grid(command) if agreed(api.preview_grid(command), dry_run=dry_run, yes=yes, json=json) else None
+
+
+def agreed(preview: Preview, *, dry_run: bool, yes: bool, json: bool) -> bool:
     if dry_run and json:
         show_json(preview)
-        return None
+        return False
     results.say_preview(preview)
     if dry_run:
-        return None
+        return False
     if not yes and preview.estimate.basis != "free" and sys.stdin.isatty() and sys.stderr.isatty():
         sys.stderr.write("Start it? [y/N] ")
         sys.stderr.flush()
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             say("Nothing was started.")
-            return None
-    return api.start_grid(command)
+            return False
+    return True
 
 
 def follow(api: Client, view: GridView) -> GridView:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from temporalio import activity
 
-from tradetape.backtests import collecting, history, issuing
+from tradetape.backtests import collecting, gating, history, issuing
 from tradetape.errors import Problem
 from tradetape.evaluation import stockbench
 from tradetape.events import Blob, Draft, Recorded, derive_id
@@ -74,6 +74,7 @@ class GridActivities:
             for arm, dossier in dossiers.items()
         ]
         drafts, board = await issuing.issue(self._store, cases, grid.request.request_hash), None
+        drafts += await gating.results(self._store, grid, drafts[0])
         if grid.request.benchmark:
             plan, models = grid.plan, {each.label: each.cells for each in dossiers.values()}
             days = plan.first, plan.options.end or grid.request.last

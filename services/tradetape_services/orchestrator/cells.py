@@ -118,6 +118,7 @@ class Preparer:
             parent=prepared.parent,
             repeat=cell.repeat,
             holdings=holdings.ref if holdings else None,
+            version_id=arm.version_id,
         )
         return [on_run(run_id, request, blobs=(holdings,) if holdings else ()), on_run(run_id, prepared.start)]
 

@@ -1,0 +1,123 @@
+"""Stored strategies and lessons. A version is named as NAME@N, or as NAME for the latest."""
+
+from urllib.parse import quote
+
+import msgspec
+
+from tradetape.client.grids import SCORING_TIMEOUT_S
+from tradetape.client.transport import Transport, given
+from tradetape.promotion.diffing import Change
+from tradetape.promotion.lessons import LessonView
+from tradetape.views.runs import OPEN
+from tradetape.wire.grids import Preview
+from tradetape.wire.lessons import ReflectCommand, Reflection, Ruling
+from tradetape.wire.promotion import (
+    ActivateCommand,
+    ApprovalRule,
+    ApproveCommand,
+    DraftCommand,
+    EvidenceCommand,
+    LineupView,
+    SaveCommand,
+    ShadowCommand,
+    Source,
+    TrialCommand,
+    TurnView,
+    VersionView,
+)
+
+_JSON = {"Content-Type": "application/json"}
+
+
+class PromotionMethods(Transport):
+    def save_version(self, name: str, command: SaveCommand) -> VersionView:
+        return self._command(f"/strategies/{_part(name)}/versions", command, VersionView)
+
+    def version(self, version: str) -> VersionView:
+        return self._call("GET", f"/versions/{_part(version)}", VersionView)
+
+    def versions(self, name: str | None = None) -> list[VersionView]:
+        """Every version of one strategy, newest first, or the latest of each."""
+        return self._call("GET", "/versions", list[VersionView], params=given(name=name))
+
+    def version_source(self, version: str) -> Source:
+        return self._call("GET", f"/versions/{_part(version)}/source", Source)
+
+    def diff(self, version: str, base: str | None = None) -> list[Change]:
+        return self._call("GET", f"/versions/{_part(version)}/diff", list[Change], params=given(base=base))
+
+    def draft(self, command: DraftCommand, idempotency_key: str | None = None) -> TurnView:
+        return self._command("/drafts", command, TurnView, idempotency_key)
+
+    def wait_turn(self, turn_id: str) -> TurnView:
+        while (turn := self._call("GET", f"/drafts/{_part(turn_id)}?wait=true", TurnView)).status in OPEN:
+            pass
+        return turn
+
+    def cancel_turn(self, turn_id: str) -> TurnView:
+        return self._call("POST", f"/drafts/{_part(turn_id)}/cancel", TurnView)
+
+    def preview_test(self, version: str, command: EvidenceCommand) -> Preview:
+        return self._command(f"/versions/{_part(version)}/previews", command, Preview)
+
+    def test_version(self, version: str, command: EvidenceCommand, idempotency_key: str | None = None) -> VersionView:
+        """The gates have their results once `wait_grid` returns for its evidence's grid."""
+        return self._command(f"/versions/{_part(version)}/tests", command, VersionView, idempotency_key)
+
+    def approve_version(self, version: str, command: ApproveCommand | None = None) -> VersionView:
+        content, path = msgspec.json.encode(command or ApproveCommand()), f"/versions/{_part(version)}/approval"
+        return self._call("POST", path, VersionView, content=content, headers=_JSON, timeout=SCORING_TIMEOUT_S)
+
+    def approval_rule(self, *, second_person: bool | None = None) -> ApprovalRule:
+        """Reads the rule, or sets it."""
+        if second_person is None:
+            return self._call("GET", "/approval-rule", ApprovalRule)
+        return self._call("PUT", "/approval-rule", ApprovalRule, json={"second_person": second_person})
+
+    def lineup(self, account: str) -> LineupView:
+        return self._call("GET", f"/lineups/{_part(account)}", LineupView)
+
+    def activate(self, account: str, version: str) -> LineupView:
+        return self._command(f"/lineups/{_part(account)}/activate", ActivateCommand(version=version), LineupView)
+
+    def deactivate(self, account: str) -> LineupView:
+        return self._call("POST", f"/lineups/{_part(account)}/deactivate", LineupView)
+
+    def roll_back(self, account: str, idempotency_key: str | None = None) -> LineupView:
+        return self._command(f"/lineups/{_part(account)}/rollback", None, LineupView, idempotency_key)
+
+    def shadow(self, account: str, command: ShadowCommand) -> LineupView:
+        return self._command(f"/lineups/{_part(account)}/shadows", command, LineupView)
+
+    def stop_shadow(self, account: str, version: str) -> LineupView:
+        return self._call("DELETE", f"/lineups/{_part(account)}/shadows/{_part(version)}", LineupView)
+
+    def reflect(self, command: ReflectCommand, idempotency_key: str | None = None) -> Reflection:
+        """Waits for a model's answer."""
+        found = self._command("/reflections", command, Reflection, idempotency_key)
+        while found.status in OPEN:
+            found = self._call("GET", f"/reflections/{found.run_id}?wait=true", Reflection)
+        return found
+
+    def lessons(self, strategy: str | None = None) -> list[LessonView]:
+        """Newest first."""
+        return self._call("GET", "/lessons", list[LessonView], params=given(strategy=strategy))
+
+    def lesson(self, lesson_id: str) -> LessonView:
+        return self._call("GET", f"/lessons/{_part(lesson_id)}", LessonView)
+
+    def preview_lesson_test(self, lesson_id: str, command: TrialCommand) -> Preview:
+        return self._command(f"/lessons/{_part(lesson_id)}/previews", command, Preview)
+
+    def test_lesson(self, lesson_id: str, command: TrialCommand, idempotency_key: str | None = None) -> LessonView:
+        return self._command(f"/lessons/{_part(lesson_id)}/tests", command, LessonView, idempotency_key)
+
+    def approve_lesson(self, lesson_id: str, reason: str = "") -> LessonView:
+        return self._command(f"/lessons/{_part(lesson_id)}/approval", Ruling(reason=reason), LessonView)
+
+    def revoke_lesson(self, lesson_id: str, reason: str = "") -> LessonView:
+        return self._command(f"/lessons/{_part(lesson_id)}/revocation", Ruling(reason=reason), LessonView)
+
+
+def _part(text: str) -> str:
+    return quote(text, safe="@") or "-"

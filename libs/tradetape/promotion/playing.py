@@ -1,0 +1,56 @@
+"""Decisions played on one account's own policy, limits and costs, through the rule that the account itself runs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from tradetape.evaluation import metrics
+from tradetape.evaluation.backtest import backtest
+from tradetape.evaluation.baselines import at_exposure
+from tradetape.evaluation.inputs import Cell, MarketData, Options
+from tradetape.evaluation.scoring import spend_by_session
+from tradetape.evaluation.study import Study
+from tradetape.events.accounts import OrderFilled, OrderRefused
+from tradetape.events.strategies import Terms
+
+
+@dataclass(frozen=True)
+class Played:
+    """As the mean over repeats. The return is net of fees and slippage, and of the models' cost where that is known."""
+
+    net_return: float
+    # Of buy-and-hold at the same mean exposure, so that merely being invested earns nothing.
+    baseline: float
+    # Positive.
+    drawdown: float
+    entries: float
+    sessions: int
+    # By the rule that refused them.
+    refused: Counter[str]
+
+    @property
+    def excess(self) -> float:
+        return self.net_return - self.baseline
+
+
+def play(cells: Sequence[Cell], market: MarketData, terms: Terms, end: date | None = None) -> Played:
+    """From cash, and through the close of `end`. No later price can change the result."""
+    costs = Options(fee_bps=terms.policy.fee_bps, slippage_bps=terms.policy.slippage_bps, cash=terms.cash, end=end)
+    study = Study.of(cells, market, costs)
+    books = [backtest(study.panel, plan, terms.policy, terms.cash, terms.limits) for plan in study.plans.values()]
+    curve = metrics.mean_curve(books)
+    if (spend := spend_by_session(study, cells)) is not None:
+        curve = curve - np.cumsum(spend)
+    facts = [fact for book in books for fact in book.facts]
+    entered = [{f.order_id for f in book.facts if isinstance(f, OrderFilled) and f.leg == "entry"} for book in books]
+    return Played(
+        net_return=float(curve[-1] - 1),
+        baseline=at_exposure(study, metrics.activity(books).net_exposure),
+        drawdown=abs(metrics.max_drawdown(curve)),
+        entries=sum(map(len, entered)) / len(books),
+        sessions=len(curve),
+        refused=Counter(each.code for fact in facts if isinstance(fact, OrderRefused) for each in fact.refusals),
+    )

@@ -1,0 +1,101 @@
+"""Where a version stands, and what may be done with it. Every refusal on the way to an account is made here."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from tradetape.errors import BadInput, Refused
+from tradetape.events.strategies import Check, CheckName, GateName, Thresholds, VersionApproved
+from tradetape.promotion.history import Evidence, History
+from tradetape.promotion.pins import Drift
+
+State = Literal["DRAFT", "VALIDATED", "APPROVED_NOT_APPLIED", "ACTIVE", "STALE"]
+# "stopped" is a test whose grid is paused, cancelled or failed.
+GateState = Literal["waiting", "running", "stopped", "passed", "failed", "waived", "stale"]
+
+
+class Gate(Struct, frozen=True, kw_only=True):
+    gate: GateName
+    state: GateState
+    # The checks that failed or, for validation, the codes of the findings.
+    failed: tuple[str, ...] = ()
+
+
+def state_of(history: History, number: int, drifts: Sequence[Drift], *, is_active: bool) -> State:
+    if drifts:
+        return "STALE"
+    if is_active:
+        return "ACTIVE"
+    if history.approval_of(number):
+        return "APPROVED_NOT_APPLIED"
+    return "VALIDATED" if history.evidence_for(number) else "DRAFT"
+
+
+def gates_of(
+    findings: Sequence[str],
+    evidence: Evidence | None,
+    approval: VersionApproved | None,
+    *,
+    is_stale: bool,
+    is_running: bool,
+    is_active: bool,
+) -> tuple[Gate, ...]:
+    def judged(gate: GateName) -> Gate:
+        if is_stale or evidence is None:
+            return Gate(gate=gate, state="stale" if is_stale else "waiting")
+        if evidence.judged is None:
+            return Gate(gate=gate, state="running" if is_running else "stopped")
+        failed = tuple(each.name for each in evidence.judged.failed if each.gate == gate)
+        return Gate(gate=gate, state="failed" if failed else "passed", failed=failed)
+
+    approved: GateState = (
+        "waiting" if not approval else "stale" if is_stale else "waived" if approval.waived else "passed"
+    )
+    return (
+        Gate(gate="validation", state="failed" if findings else "passed", failed=tuple(dict.fromkeys(findings))),
+        judged("backtest"),
+        judged("walk_forward"),
+        Gate(gate="approval", state=approved),
+        Gate(gate="activation", state="passed" if is_active else "waiting"),
+    )
+
+
+def loosened(earlier: Thresholds, now: Thresholds) -> list[str]:
+    """The thresholds that ask for less than they did. Other folds are another try at the same dates, and so count."""
+
+    def is_looser(name: str) -> bool:
+        before, after = getattr(earlier, name), getattr(now, name)
+        return bool({"min": after < before, "max": after > before}.get(name[:3], after != before))
+
+    return list(filter(is_looser, now.__struct_fields__))
+
+
+def require_current(version_id: str, drifts: Sequence[Drift]) -> None:
+    if drifts:
+        remedy = f"test it again with `tradetape strategies test {version_id}`"
+        raise Refused("evidence_stale", f"The evidence for {version_id} is STALE: {drifts[0].message}; {remedy}.")
+
+
+def require_second_person(approver: str, involved: Sequence[str]) -> None:
+    if approver in involved:
+        message = f"A second person must approve, and {approver} wrote or tested this; ask another approver."
+        raise Refused("second_person_needed", message)
+
+
+def waived(version_id: str, failed: Sequence[Check], *, unproven: bool, reason: str) -> tuple[CheckName, ...]:
+    """The failed checks that an approval passes over. That takes both the word and a reason."""
+    if failed and not unproven:
+        gate, names = failed[0].gate.replace("_", "-"), ", ".join(each.name for each in failed)
+        remedy = "to gather forward evidence all the same, approve it with --unproven and a --reason"
+        raise Refused("gate_failed", f"{version_id} failed the {gate} gate ({names}); {remedy}.")
+    if failed and not reason:
+        raise BadInput("reason_needed", "An unproven strategy goes to paper only with a reason; give --reason.")
+    return tuple(each.name for each in failed)
+
+
+def left_behind(history: History, number: int) -> list[Drift]:
+    """For a version with no test of its own: whether it is an edit of one that had."""
+    earlier = history.outdated_for(number)
+    message = f"the strategy has changed since version {earlier.request.number} was tested" if earlier else ""
+    return [Drift(pin="strategy", message=message)] if earlier else []

@@ -1,0 +1,76 @@
+"""Walk-forward: choose among drafts on earlier dates alone, and see how the choice does on later ones.
+
+The later half of the dates is cut into test folds. Each trains on all that comes before it, less a gap as long as the
+longest horizon, so that no trade which a choice rests on is still open when its test begins.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from datetime import date
+from itertools import pairwise
+
+from tradetape.evaluation.inputs import Cell, MarketData
+from tradetape.events.strategies import Fold, Terms
+from tradetape.promotion.playing import play
+
+# A training window or a test fold with fewer dates of decision than this says nothing.
+MIN_DATES = 2
+
+
+def walk(candidates: Sequence[Sequence[Cell]], market: MarketData, terms: Terms, count: int) -> tuple[Fold, ...]:
+    """The first candidate is the one on trial. A fold that the dates are too few for is left out."""
+    fills = _fills(candidates[0], market)
+    dates = sorted(fills)
+    half = len(dates) // 2
+    bounds = [half + number * (len(dates) - half) // count for number in range(count + 1)]
+    folds = (_fold(candidates, market, terms, fills, dates[start:], stop - start) for start, stop in pairwise(bounds))
+    return tuple(filter(None, folds))
+
+
+def _fills(cells: Sequence[Cell], market: MarketData) -> dict[date, int]:
+    """For each date that can be played, the place in the calendar of the session in which it trades."""
+    last_bar = max(each.bars[-1].known_at for each in market.listings if each.bars)
+    sessions = [hours for hours in market.calendar if hours.closes_at <= last_bar]
+    # A market that never shuts opens at the very instant of a decision.
+    places = {cell.date: bisect_right(sessions, cell.as_of, key=lambda hours: hours.closes_at) for cell in cells}
+    return {day: place for day, place in places.items() if place < len(sessions)}
+
+
+def _fold(
+    candidates: Sequence[Sequence[Cell]],
+    market: MarketData,
+    terms: Terms,
+    fills: dict[date, int],
+    onward: Sequence[date],
+    length: int,
+) -> Fold | None:
+    if length < MIN_DATES:
+        return None
+    test, begins = onward[:length], fills[onward[0]]
+    before = (cell.decision for cells in candidates for cell in cells if cell.decision and cell.date < test[0])
+    gap = max((each.horizon or terms.policy.default_horizon for each in before), default=0)
+    training = sorted(day for day, place in fills.items() if day < test[0] and place + gap <= begins)
+    if len(training) < MIN_DATES:
+        return None
+
+    def within(candidate: int, days: Sequence[date]) -> list[Cell]:
+        return [cell for cell in candidates[candidate] if days[0] <= cell.date <= days[-1]]
+
+    training_end = market.calendar[begins - 1].day
+    test_end = market.calendar[fills[onward[length]] - 1].day if length < len(onward) else None
+    trained = [play(within(each, training), market, terms, training_end) for each in range(len(candidates))]
+    # A tie goes to the one on trial.
+    chosen = max(range(len(candidates)), key=lambda each: trained[each].excess)
+    tested = {each: play(within(each, test), market, terms, test_end) for each in {0, chosen}}
+    return Fold(
+        training=(training[0], training[-1]),
+        test=(test[0], test[-1]),
+        gap=gap,
+        training_sessions=trained[0].sessions,
+        test_sessions=tested[0].sessions,
+        chosen=chosen,
+        chosen_in_training=trained[chosen].excess,
+        chosen_in_test=tested[chosen].excess,
+        own_in_training=trained[0].excess,
+        own_in_test=tested[0].excess,
+    )

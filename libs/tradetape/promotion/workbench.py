@@ -1,0 +1,206 @@
+"""The copilot's tools. Each reads or edits one draft in memory, and there are no others.
+
+So nothing that a model says can approve, activate, trade, or reach an account or its limits. Every edit is answered
+with the validator's findings.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from tradetape.errors import BadInput
+from tradetape.events.calls import Tool, ToolCall
+from tradetape.promotion import editing
+from tradetape.promotion.editing import Document
+from tradetape.strategies import kinds, loading
+from tradetape.strategies.findings import Finding
+from tradetape.strategies.validating import validate
+
+MAX_SHOWN_CHARS = 100
+MAX_FINDINGS_SHOWN = 12
+# A lesson gets into a draft only by its approval.
+_FIXED = ("format", "name", "lessons")
+_ABSENT = ("unknown_kind", "risk_gate_bypass")
+# An edit that brings one of these is wrong in itself, and is undone. Any other may be a step on the way.
+_UNDONE = (*_ABSENT, "unknown_key", "wrong_type", "bad_value", "too_large", "bad_syntax")
+_LINKS = ("inputs", "context", "after")
+
+
+class Workbench:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.preset: str | None = None
+        self.used: list[str] = []
+        self.unavailable: list[str] = []
+
+    @property
+    def errors(self) -> list[Finding]:
+        return validate(self.document).errors
+
+    def outline(self) -> str:
+        """The draft in a few lines, with its long texts cut."""
+        blocks = self._blocks
+        lines = [f"{key} = {_shown(self.document[key])}" for key in ("description", "charter") if key in self.document]
+        return "\n".join([*lines, *(f"blocks.{name} = {_shown(block)}" for name, block in blocks.items())])
+
+    def use(self, call: ToolCall) -> str:
+        if (tool := _REGISTRY.get(call.name)) is None:
+            self.unavailable.append(f"the tool {call.name[:60]}")
+            return f"There is no such tool. The only ones are {', '.join(_REGISTRY)}."
+        try:
+            given = msgspec.json.decode(call.arguments or "{}", type=dict[str, Any])
+            arguments = inspect.signature(tool).bind(self, **{k: _text(v) for k, v in given.items() if v is not None})
+        except (msgspec.DecodeError, TypeError, RecursionError) as error:
+            return f"The arguments could not be used: {str(error)[:200]}."
+        self.used.append(call.name)
+        try:
+            return tool(*arguments.args)
+        except BadInput as problem:
+            return f"Not done. {problem.message}"
+
+    def start_from(self, preset: str) -> str:
+        """Replace the whole draft with a preset."""
+        kept = {key: self.document[key] for key in _FIXED if key in self.document}
+        said = self._change(editing.parse(loading.preset_text(preset.strip())) | kept)
+        self.preset = preset.strip().lower()
+        return f"{said}\n{self.outline()}"
+
+    def add_instruction(self, text: str, block: str = "") -> str:
+        """Put a rule or a style, in plain words, into a block's prompt. Without `block`, into the decision's."""
+        path = f"blocks.{block.removeprefix('blocks.') or self._decider}.prompt"
+        if not isinstance(prompt := editing.value_at(self.document, path), str):
+            raise BadInput("bad_edit", f"There is no prompt at {path}; choose another block, or use set_field.")
+        if not text.strip() or text.strip() in prompt:
+            return "Nothing new was given, so nothing changed."
+        # Before the last paragraph, which says how to answer.
+        task, gap, form = prompt.strip().rpartition("\n\n")
+        return self._edit({path: f"{task}\n\n{text.strip()}\n\n{form}\n" if gap else f"{form}\n\n{text.strip()}\n"})
+
+    def set_field(self, path: str, value: str) -> str:
+        """Set one field, such as description or blocks.news.days, to text or JSON. The value null removes it."""
+        if (path := path.strip()).partition(".")[0] in _FIXED:
+            raise BadInput("bad_edit", f"{', '.join(_FIXED)} cannot be edited here.")
+        return self._edit({path: _value(value)})
+
+    def add_block(self, name: str, fields: str, read_by: str = "") -> str:
+        """Add a block from a JSON object such as {"type": "brief", "brief": "news"}.
+
+        It becomes an input of the block `read_by`, or else of the decision.
+        """
+        if not isinstance(table := _value(fields), dict) or "." in name or name in self._blocks:
+            raise BadInput("bad_edit", "Give a new name with no dot, and fields that are a JSON object with a type.")
+        edits: dict[str, Any] = {f"blocks.{name}": table}
+        path = f"blocks.{read_by or self._decider}.inputs"
+        if isinstance(inputs := editing.value_at(self.document, path), list) and not _decides(table):
+            edits[path] = [*inputs, name]
+        return self._edit(edits)
+
+    def remove_block(self, name: str) -> str:
+        """Remove a block, and every link to it."""
+        if (name := name.removeprefix("blocks.")) not in self._blocks:
+            raise BadInput("bad_edit", f"There is no block {name[:60]!r}; the blocks are {', '.join(self._blocks)}.")
+        edits: dict[str, Any] = {f"blocks.{name}": None}
+        if editing.value_at(self.document, "options.rounds") == name:
+            edits["options.rounds"] = None
+        for path in ("options.analysts", *(f"blocks.{b}.{link}" for b in self._blocks if b != name for link in _LINKS)):
+            if isinstance(named := editing.value_at(self.document, path), list) and name in named:
+                edits[path] = [each for each in named if each != name] or None
+        return self._edit(edits)
+
+    def read_field(self, path: str) -> str:
+        """Read one field or block of the draft in full, such as blocks.news."""
+        value = editing.value_at(self.document, path.strip())
+        return "There is no such field." if value is None else _text(value)
+
+    def describe_block(self, type: str) -> str:
+        """Read the fields that a type of block takes."""
+        try:
+            return _text(msgspec.json.schema(kinds.named(type.strip()[:60])))
+        except kinds.UnknownKind:
+            self.unavailable.append(f"the block type {type[:60]}")
+            return f"There is no such type. The only ones are {', '.join(kinds.names())}."
+
+    def say_unavailable(self, what: str) -> str:
+        """Tell the user that something they asked for cannot be done with these blocks and tools."""
+        self.unavailable.append(" ".join(what.split())[:200])
+        return "The user will be told."
+
+    @property
+    def _blocks(self) -> dict[str, Any]:
+        return blocks if isinstance(blocks := self.document.get("blocks"), dict) else {}
+
+    @property
+    def _decider(self) -> str:
+        return next((name for name, table in self._blocks.items() if _decides(table)), "")
+
+    def _edit(self, edits: dict[str, Any]) -> str:
+        return self._change(editing.edited(self.document, edits))
+
+    def _change(self, document: Document) -> str:
+        before, after = self.errors, validate(document).errors
+        if wrong := [each for each in after if each.code in _UNDONE and each not in before]:
+            self.unavailable += [each.message[:200] for each in wrong if each.code in _ABSENT]
+            return f"Not done, as it would be wrong:\n{listed(wrong)}"
+        self.document = editing.parse(editing.text_of(document))
+        return f"Done, but the draft needs repair:\n{listed(after)}" if after else "Done. The draft is valid."
+
+
+def listed(findings: list[Finding]) -> str:
+    return "\n".join(f"- {each.code} at {each}" for each in findings[:MAX_FINDINGS_SHOWN])
+
+
+def _decides(table: object) -> bool:
+    try:
+        return isinstance(table, dict) and kinds.named(str(table.get("type"))[:60]).ROLE == "decision"
+    except kinds.UnknownKind:
+        return False
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _value(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+
+
+def _shown(value: object) -> str:
+    def cut(each: object) -> object:
+        if isinstance(each, dict):
+            return {key: cut(item) for key, item in each.items()}
+        is_long = isinstance(each, str) and len(each) > MAX_SHOWN_CHARS
+        return f"{str(each)[:MAX_SHOWN_CHARS]}..." if is_long else each
+
+    return msgspec.json.encode(cut(value)).decode()
+
+
+def _offered(tool: Callable[..., str]) -> Tool:
+    """Every argument is text, which is the one type that all providers and small models get right."""
+    parameters = list(inspect.signature(tool).parameters.values())[1:]
+    schema = {
+        "type": "object",
+        "properties": {each.name: {"type": "string"} for each in parameters},
+        "required": [each.name for each in parameters if each.default is each.empty],
+    }
+    return Tool(name=tool.__name__, description=" ".join(str(tool.__doc__).split()), parameters=schema)
+
+
+_REGISTRY: dict[str, Callable[..., str]] = {
+    each.__name__: each
+    for each in (
+        Workbench.start_from,
+        Workbench.add_instruction,
+        Workbench.set_field,
+        Workbench.add_block,
+        Workbench.remove_block,
+        Workbench.read_field,
+        Workbench.describe_block,
+        Workbench.say_unavailable,
+    )
+}
+TOOLS = tuple(map(_offered, _REGISTRY.values()))

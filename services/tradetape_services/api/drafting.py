@@ -1,0 +1,196 @@
+"""Making versions, by hand or with the copilot, and the facts about one."""
+
+from collections.abc import Sequence
+
+from tradetape.errors import BadInput
+from tradetape.events import Blob, Draft, Recorded
+from tradetape.events.strategies import CopilotAsked, VersionSaved, on_strategy, strategy_stream
+from tradetape.models.providers import RULES
+from tradetape.promotion import copilot, editing, standing, versions
+from tradetape.promotion.diffing import Change, diff
+from tradetape.promotion.history import History
+from tradetape.promotion.pins import Drift
+from tradetape.runtime import Service
+from tradetape.store import Store, grids, lessons, strategies
+from tradetape.store.runs import Run
+from tradetape.strategies import loading
+from tradetape.strategies.findings import Finding
+from tradetape.strategies.needs import needs
+from tradetape.strategies.validating import validate
+from tradetape.submitting import planning
+from tradetape.views.runs import OPEN
+from tradetape.wire.promotion import DraftCommand, EvidenceView, SaveCommand, TurnView, VersionView
+from tradetape_services.api import consulting, staleness
+
+
+async def save(store: Store, spelling: str, command: SaveCommand, by: str) -> str:
+    """The id of the version that holds the text. Saving the same again makes no other."""
+    name, number = versions.storable(spelling), command.parent
+    if command.toml is not None and command.preset:
+        raise BadInput("bad_usage", "A version starts from a file or from a preset; give one of them.")
+
+    async def decide(events: list[Recorded]) -> list[Draft]:
+        nonlocal number
+        history = History.of(name, events)
+        if command.toml is not None:
+            text = editing.without_header(command.toml)[0]
+        elif command.preset:
+            text = loading.preset_text(command.preset)
+        else:
+            text = await store.load(history.version(command.parent).source, str)
+        if command.edits and (changed := editing.edited(editing.parse(text), command.edits)) != editing.parse(text):
+            text = editing.text_of(changed)
+        if history.versions and history.version().source == Blob.of(editing.named(text, name)).ref:
+            number = history.latest
+            return []
+        await _require_approved_lessons(store, text)
+        number, preset = (command.parent or 0) + 1, command.preset and command.preset.lower()
+        return [
+            versions.saving(history, command.parent, text, author=by, origin="person", note=command.note, preset=preset)
+        ]
+
+    await store.decide(strategy_stream(name), decide)
+    return f"{name}@{number}"
+
+
+async def ask(service: Service, command: DraftCommand, by: str, key: str | None) -> str:
+    store, turn_id = service.store, planning.new_id(key, "turn")
+    name, text = versions.storable(command.name or f"draft-{turn_id[:6]}"), command.text.strip()
+    if not text:
+        raise BadInput("bad_usage", "The description is empty; say what the strategy should do.")
+
+    async def plan(request_hash: str) -> list[Draft]:
+        history = await strategies.history(store, name)
+        versions.require_latest(history, parent := command.parent or history.latest)
+        if (model := await consulting.model_for(service, copilot.AGENT, command)).model == RULES:
+            remedy = (
+                "set a provider's key and give --model, or start from a preset with `tradetape strategies save PRESET`"
+            )
+            raise BadInput("no_model", f"The copilot needs a language model, and rules is none; {remedy}.")
+        if parent:
+            source = await store.load(history.version(parent).source, str)
+        else:
+            source = editing.named(loading.preset_text(copilot.FIRST_PRESET), name)
+        earlier = [(history.asked[each].text, answer.words) for each, answer in history.answered.items()]
+        messages = copilot.opening(source, earlier, text)
+        turn = copilot.Turn(name=name, parent=parent, source=source, messages=messages, text=text, author=by)
+        asked = CopilotAsked(name=name, turn_id=turn_id, text=text, parent=parent, author=by)
+        run = await consulting.request(store, turn_id, "copilot", {copilot.AGENT: model}, turn, command, request_hash)
+        return [*run, on_strategy(name, asked, turn_id)]
+
+    await planning.once(store, turn_id, command, plan)
+    return turn_id
+
+
+async def turn_view(service: Service, run: Run, history: History | None = None) -> TurnView:
+    """A `history` must have been read after the run."""
+    turn, seen = await service.store.load(run.request.command, copilot.Turn), run.view
+    history = history or await strategies.history(service.store, turn.name)
+    answered = history.answered.get(seen.run_id)
+    number = (answered and answered.number) or turn.parent
+    return TurnView(
+        turn_id=seen.run_id,
+        name=turn.name,
+        text=turn.text,
+        status=seen.status,
+        model=seen.model,
+        model_calls=seen.model_calls,
+        cost_usd=seen.cost_usd,
+        error=seen.error,
+        words=answered.words if answered else "",
+        tools=answered.tools if answered else (),
+        unavailable=answered.unavailable if answered else (),
+        changed=bool(answered and answered.number),
+        version=await view(service, history, history.version(number)) if number and not run.is_open else None,
+    )
+
+
+async def source_of(store: Store, reference: str) -> str:
+    """Of a preset or a stored version."""
+    if (name := reference.strip().lower()) in loading.presets():
+        return loading.preset_text(name)
+    return await store.load((await strategies.version(store, reference))[1].source, str)
+
+
+def difference(before: str, after: str) -> tuple[Change, ...]:
+    """Of two files, but for their names. With errors in either, defaults cannot be filled in."""
+    graphs = validate(before).strategy, validate(after).strategy
+    found = diff(*graphs) if all(graphs) else diff(editing.parse(before), editing.parse(after))
+    return tuple(each for each in found if each.path != "name")
+
+
+async def findings_of(store: Store, version: VersionSaved, symbols: Sequence[str] = ()) -> list[Finding]:
+    """Its errors, on the markets of some symbols."""
+    return validate(await store.load(version.source, str)).errors
+
+
+async def view_of(service: Service, reference: str) -> VersionView:
+    return await view(service, *await strategies.version(service.store, reference))
+
+
+async def view(service: Service, history: History, version: VersionSaved) -> VersionView:
+    store, number = service.store, version.number
+    source = await store.load(version.source, str)
+    report, document = validate(source), editing.parse(source)
+    strategy, tables = report.strategy, document.get("blocks")
+    evidence, approval = history.evidence_for(number), history.approval_of(number)
+    grid = await grids.view(store, evidence.request.grid_id) if evidence else None
+    lineups = await strategies.lineups(store)
+    active = [each.active for each in lineups.values() if each.active and each.active.version_id == version.version_id]
+    drifts: list[Drift] = standing.left_behind(history, number)
+    if evidence:
+        drifts = await staleness.drifts(service, evidence, strict=False)
+        drifts += await staleness.of_account(store, evidence.request.terms, evidence.request.account_id)
+    for each in active:
+        drifts += await staleness.of_account(store, history.evidence[each.grid_id].request.terms, each.account_id)
+    base = f"{history.name}@{number - 1}" if number > 1 else version.preset
+    return VersionView(
+        version_id=version.version_id,
+        name=history.name,
+        number=number,
+        parent=number - 1 or None,
+        latest=len(history.versions),
+        fingerprint=version.graph.sha256,
+        author=version.author,
+        origin=version.origin,
+        note=version.note,
+        saved_at=history.saved_at[number - 1],
+        description=str(document.get("description", "")),
+        state=standing.state_of(history, number, drifts, is_active=bool(active)),
+        unproven=bool(approval and approval.waived) or any(each.unproven for each in active),
+        blocks={
+            name: str(table.get("type")) if isinstance(table, dict) else "?"
+            for name, table in (tables.items() if isinstance(tables, dict) else ())
+        },
+        sources=tuple(sorted({need.kind for need in needs(strategy, "", "")})) if strategy else (),
+        lessons=tuple(each.id for each in strategy.lessons) if strategy else (),
+        diff=difference(await source_of(store, base), source) if base else (),
+        findings=report.findings,
+        gates=standing.gates_of(
+            [each.code for each in report.errors],
+            evidence,
+            approval,
+            is_stale=bool(drifts),
+            is_running=grid is not None and grid.status in OPEN,
+            is_active=bool(active),
+        ),
+        drifts=tuple(dict.fromkeys(drifts)),
+        evidence=EvidenceView(request=evidence.request, grid=grid, result=evidence.judged)
+        if evidence and grid
+        else None,
+        approval=approval,
+        active_on=tuple(each.account_id for each in active),
+        shadow_on=tuple(account for account, each in lineups.items() if version.version_id in each.shadows),
+    )
+
+
+async def _require_approved_lessons(store: Store, text: str) -> None:
+    """A recorded lesson cannot be slipped in by hand before its approval, or with another span."""
+    if not (strategy := validate(text).strategy) or not strategy.lessons:
+        return
+    recorded = {each.lesson.lesson_id: each for each in await lessons.views(store)}
+    for held in (each for each in strategy.lessons if each.id in recorded):
+        known = recorded[held.id]
+        if not known.approval or held != known.held:
+            remedy = "take it out, or leave it as `tradetape lessons approve` wrote it"
+            raise BadInput("lesson_not_approved", f"The lesson {held.id} has not been approved as it stands; {remedy}.")

@@ -1,0 +1,188 @@
+"""Putting a version through the gates, and approving it. Each judges the record, and never a figure that was sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from msgspec.structs import asdict, replace
+
+from tradetape.backtests import gating
+from tradetape.errors import BadInput, Conflict, Refused
+from tradetape.events import Draft, Recorded
+from tradetape.events.strategies import (
+    APPROVAL_STREAM,
+    ApprovalRuleSet,
+    EvidenceRequested,
+    Terms,
+    VersionApproved,
+    VersionSaved,
+    on_strategy,
+    strategy_stream,
+)
+from tradetape.promotion import standing
+from tradetape.promotion.history import Evidence, History
+from tradetape.runtime import Service
+from tradetape.store import Store, accounts, grids, strategies
+from tradetape.strategies.graph import Strategy
+from tradetape.trading.limits import ACCOUNT_LIMITS, ACCOUNT_POLICY
+from tradetape.trading.step import STARTING_CASH
+from tradetape.wire.grids import GridCommand, Scoring
+from tradetape.wire.promotion import ApproveCommand, EvidenceCommand, TrialCommand
+from tradetape_services.api import drafting, grid_steering, gridding, staleness
+from tradetape_services.api.gridding import Entrant, Planned
+
+
+@dataclass(frozen=True)
+class Trial:
+    history: History
+    # The first is the one on trial.
+    candidates: list[VersionSaved]
+    terms: Terms
+    planned: Planned
+
+
+async def plan(service: Service, reference: str, command: EvidenceCommand) -> Trial:
+    """The validation gate is here: a graph with a finding for these symbols goes no further."""
+    store = service.store
+    history, version = await strategies.version(store, reference)
+    if findings := await drafting.findings_of(store, version, command.symbols):
+        first, more = findings[0], f" (and {len(findings) - 1} more)" * (len(findings) > 1)
+        message = f"{version.version_id} failed the validation gate: {first.code}{more} at {first}"
+        raise Refused("gate_failed", message)
+    strategy = await store.load(version.graph, Strategy)
+    terms = await _terms(store, command.account, strategy)
+    candidates = [version, *(await _rivals(store, history, version, strategy, command.symbols))[: command.rivals]]
+    policy = terms.policy
+    scoring = Scoring(
+        policy="target" if strategy.is_portfolio else policy.kind,
+        cost_bps=policy.fee_bps,
+        slippage_bps=policy.slippage_bps,
+        shorts=policy.shorts,
+        volume_cap=policy.max_volume_fraction,
+        cash=terms.cash,
+        cutoff=command.cutoff,
+    )
+    grid = replace(grid_command(command, version.version_id), scoring=scoring)
+    planned = await gridding.plan(service, grid, [Entrant(each.version_id) for each in candidates])
+    await _require_no_looser(store, history, command, planned)
+    return Trial(history, candidates, terms, planned)
+
+
+def grid_command(command: TrialCommand, strategy: str) -> GridCommand:
+    given = {name: value for name, value in asdict(command).items() if name in TrialCommand.__struct_fields__}
+    return GridCommand(strategy=strategy, **given)
+
+
+async def test(service: Service, reference: str, command: EvidenceCommand, by: str, key: str | None) -> None:
+    async def request(grid_id: str, request_hash: str) -> None:
+        trial = await plan(service, reference, command)
+        fact = EvidenceRequested(
+            name=trial.history.name,
+            number=trial.candidates[0].number,
+            grid_id=grid_id,
+            candidates=tuple(each.number for each in trial.candidates),
+            thresholds=command.thresholds,
+            models=trial.planned.choices[0].models,
+            kinds=trial.planned.strategy.versions,
+            account_id=command.account,
+            terms=trial.terms,
+            requested_by=by,
+        )
+        grid = gridding.drafts(trial.planned, grid_id, trial.planned.command, request_hash)
+        await service.store.append(gating.asking(on_strategy(fact.name, fact), grid_id), *grid)
+
+    await grid_steering.once(service.store, (reference, command), key, request)
+
+
+async def approve(service: Service, version: VersionSaved, command: ApproveCommand, by: str) -> None:
+    """Everything is verified again first, and recorded only if the strategy's stream has not moved meanwhile."""
+
+    async def decide(events: list[Recorded]) -> list[Draft]:
+        history = History.of(version.name, events)
+        evidence = await current_evidence(service, history, version)
+        request, reason = evidence.request, command.reason.strip()
+        if command.grid_id not in (None, request.grid_id):
+            message = f"{version.version_id} has been tested again, on grid {request.grid_id}; read that result first."
+            raise Conflict("evidence_replaced", message)
+        if history.approval_of(version.number):
+            return []
+        if evidence.judged is None:
+            message = (
+                f"The test of {version.version_id} has not finished; see `tradetape grids show {request.grid_id}`."
+            )
+            raise Refused("evidence_pending", message)
+        standing.require_current(
+            version.version_id, await staleness.of_account(service.store, request.terms, request.account_id)
+        )
+        if await strategies.needs_second_person(service.store):
+            standing.require_second_person(by, [version.author, request.requested_by])
+        failed = [each for each in await gating.verified(service.store, request, evidence.judged) if not each.passed]
+        if failed and not evidence.judged.failed and not command.unproven:
+            message = f"Later trials have raised the bar. {failed[0].message} Approve it only with --unproven."
+            raise Refused("gate_failed", message)
+        fact = VersionApproved(
+            name=version.name,
+            number=version.number,
+            grid_id=request.grid_id,
+            approver=by,
+            waived=standing.waived(version.version_id, failed, unproven=command.unproven, reason=reason),
+            reason=reason,
+        )
+        return [on_strategy(version.name, fact, request.grid_id, version.number)]
+
+    await service.store.decide(strategy_stream(version.name), decide)
+
+
+async def current_evidence(service: Service, history: History, version: VersionSaved) -> Evidence:
+    if (evidence := history.evidence_for(version.number)) is None:
+        standing.require_current(version.version_id, standing.left_behind(history, version.number))
+        remedy = f"start with `tradetape strategies test {version.version_id}`"
+        raise Refused("evidence_missing", f"{version.version_id} has not been through the gates; {remedy}.")
+    standing.require_current(version.version_id, await staleness.drifts(service, evidence, strict=True))
+    return evidence
+
+
+async def set_rule(store: Store, second_person: bool, by: str) -> None:
+    if second_person != await strategies.needs_second_person(store):
+        await store.append(Draft(APPROVAL_STREAM, ApprovalRuleSet(second_person=second_person, by=by)))
+
+
+async def _terms(store: Store, account_id: str | None, strategy: Strategy) -> Terms:
+    if account_id is None:
+        return Terms(policy=ACCOUNT_POLICY, limits=ACCOUNT_LIMITS, cash=STARTING_CASH)
+    account = await accounts.get(store, account_id)
+    if account.policy.kind == "target" and not strategy.is_portfolio:
+        message = f"{account_id} trades target weights, and {strategy.name} gives ratings; choose another account."
+        raise BadInput("wrong_policy", message)
+    # An outside account has no cash until it has first connected.
+    cash = account.equity if account.equity >= Decimal(1) else STARTING_CASH
+    return Terms(policy=account.policy, limits=account.limits, cash=cash)
+
+
+async def _rivals(
+    store: Store, history: History, version: VersionSaved, strategy: Strategy, symbols: Sequence[str]
+) -> list[VersionSaved]:
+    """The other drafts that have been tested, the latest first, where they can decide on the same cells."""
+    tested = (history.version(each.request.number) for each in reversed(history.evidence.values()))
+    found = []
+    for rival in {each.graph: each for each in tested if each.graph != version.graph}.values():
+        other = await store.load(rival.graph, Strategy)
+        alike = (other.is_portfolio, other.options.backtest_at) == (strategy.is_portfolio, strategy.options.backtest_at)
+        if alike and not await drafting.findings_of(store, rival, symbols):
+            found.append(rival)
+    return found
+
+
+async def _require_no_looser(store: Store, history: History, command: EvidenceCommand, planned: Planned) -> None:
+    """Cells are reused for free, so without this a threshold could be fitted to a result that is already known."""
+    symbols, moments = {each.instrument.symbol for each in planned.plan.members}, planned.plan.moments
+    for earlier in history.evidence.values():
+        if not (names := standing.loosened(earlier.request.thresholds, command.thresholds)):
+            continue
+        grid = await grids.view(store, earlier.request.grid_id)
+        overlaps = symbols & set(grid.symbols) and grid.first <= moments[-1].day and moments[0].day <= grid.last
+        if overlaps and grid.progress.finished:
+            was = getattr(earlier.request.thresholds, names[0])
+            remedy = "keep it, test on other dates, or approve it as unproven"
+            message = f"{history.name} was tested on this data with {names[0]} fixed at {was}; {remedy}."
+            raise Refused("thresholds_loosened", message)

@@ -1,0 +1,152 @@
+"""`tradetape lessons`."""
+
+from collections.abc import Sequence
+
+from cyclopts import App
+
+from tradetape.events.grids import Every
+from tradetape.promotion.lessons import LessonView
+from tradetape.wire.lessons import ReflectCommand
+from tradetape.wire.promotion import TrialCommand
+from tradetape_services.cli import grids, options
+from tradetape_services.cli.connect import connect
+from tradetape_services.cli.options import NO_MODEL_OPTIONS, ModelOptions
+from tradetape_services.cli.output import Json, complain, say, show, show_json, show_table, wrapped
+
+app = App(name="lessons")
+
+
+@app.default
+@app.command(name="list")
+def list_lessons(*, strategy: str | None = None, json: Json = False) -> None:
+    """List lessons, newest first."""
+    with connect() as api:
+        _list(api.lessons(strategy), "There are no lessons; `tradetape lessons reflect STRATEGY` proposes some.", json)
+
+
+@app.command(name="show")
+def show_lesson(lesson: str, *, json: Json = False) -> None:
+    """Print a lesson, with its trades and its test."""
+    with connect() as api:
+        _show(api.lesson(lesson), json)
+
+
+@app.command
+def reflect(
+    strategy: str,
+    *,
+    account: str | None = None,
+    through: str | None = None,
+    days: int = 365,
+    models: ModelOptions = NO_MODEL_OPTIONS,
+    json: Json = False,
+) -> int:
+    """Propose lessons from a strategy's last 20 reviewed trades. With no key, plain rules do it.
+
+    Args:
+        account: Read only this account's trades.
+        through: Read only the trades closed by this day, which leaves later dates to test on.
+        days: How long after it was learned each lesson expires.
+    """
+    fields = {"strategy": strategy, "account": account, "through": through, "days": days}
+    command = options.checked(fields | models.fields(), ReflectCommand)
+    with connect() as api:
+        found = api.reflect(command)
+    if found.error:
+        complain(found.error.message)
+    else:
+        _list(found.lessons, f"No new lesson was found in {found.trades} trades.", json)
+    return int(found.status != "finished")
+
+
+@app.command
+def test(
+    lesson: str,
+    *,
+    symbols: list[str] | None = None,
+    first: grids.First = None,
+    last: grids.Last = None,
+    every: Every = "week",
+    repeat: int = 1,
+    models: ModelOptions = NO_MODEL_OPTIONS,
+    dry_run: grids.DryRun = False,
+    yes: grids.Yes = False,
+    detach: grids.Detach = False,
+    json: Json = False,
+) -> int:
+    """Run the strategy with and without a lesson, on dates after its trades. Here --budget is for the whole test.
+
+    Args:
+        symbols: Default: those of the trades that it cites.
+    """
+    fields = {"symbols": options.listed(symbols), "from": first, "to": last, "every": every, "repeat": repeat}
+    command = options.checked({**fields, **models.fields()}, TrialCommand)
+    with connect() as api:
+        if not grids.agreed(api.preview_lesson_test(lesson, command), dry_run=dry_run, yes=yes, json=json):
+            return int(not dry_run)
+        view = api.test_lesson(lesson, command)
+        if view.test and not detach:
+            if error := grids.follow(api, api.grid(view.test.grid_id)).error:
+                complain(error.message)
+            view = api.lesson(lesson)
+    _show(view, json)
+    return int(not detach and view.result is None)
+
+
+@app.command
+def approve(lesson: str, *, reason: str = "", json: Json = False) -> None:
+    """Make a new draft that holds a tested lesson. It needs the approver role, and changes nothing that runs.
+
+    Args:
+        reason: Needed unless the test showed the lesson to help.
+    """
+    with connect() as api:
+        _show(view := api.approve_lesson(lesson, reason), json)
+    if view.approval and not json:
+        say(f"That draft has its own gates to pass: tradetape strategies test {view.approval.version_id}")
+
+
+@app.command
+def revoke(lesson: str, *, reason: str = "", json: Json = False) -> None:
+    """Reject a lesson, or keep one from every later run, whatever holds it."""
+    with connect() as api:
+        _show(api.revoke_lesson(lesson, reason), json)
+
+
+def _list(views: Sequence[LessonView], if_empty: str, json: bool) -> None:
+    if json:
+        for view in views:
+            show_json(view)
+        return
+    rows = (
+        [
+            v.lesson.lesson_id,
+            v.lesson.strategy,
+            v.state,
+            v.result and v.result.effect,
+            v.lesson.learned_at.date(),
+            v.lesson.text,
+        ]
+        for v in views
+    )
+    show_table(["Lesson", "Strategy", "State", "Effect", "Learned", "Text"], rows, if_empty)
+
+
+def _show(view: LessonView, json: bool) -> None:
+    if json:
+        return show_json(view)
+    lesson, approval, revocation = view.lesson, view.approval, view.revocation
+    show(f"Lesson {lesson.lesson_id} for {lesson.strategy}, {view.state}, written by {lesson.model}")
+    facts = {
+        "Text": lesson.text,
+        "Trades": ", ".join(lesson.order_ids),
+        "Span": f"{lesson.learned_at:%Y-%m-%d} to {lesson.expires_at:%Y-%m-%d}",
+        "Test": view.test and f"grid {view.test.grid_id}",
+        "Effect": view.result and f"{view.result.effect}. {view.result.message}",
+        "Approved": approval and f"by {approval.approver}, into {approval.version_id}. {approval.reason}",
+        "Revoked": revocation and f"by {revocation.by}. {revocation.reason}",
+    }
+    for label, text in facts.items():
+        if text:
+            show(wrapped(text, " " * 12, first=f"  {label:<10}"))
+    return None

@@ -1,0 +1,67 @@
+"""Runs that decide on no instrument: a turn of the copilot, and a reflection on trades.
+
+They go through the gateway like any other, so their calls are recorded, priced and held to the budgets.
+"""
+
+from tradetape.errors import Problem
+from tradetape.events import Draft
+from tradetape.events.runs import RunFailed, RunFinished, RunRequested, on_run
+from tradetape.events.strategies import CopilotAnswered, on_strategy
+from tradetape.events.values import Failure
+from tradetape.promotion import copilot, editing, reflection, versions
+from tradetape.store import Store, lessons, strategies
+from tradetape.strategies.interpreter import RunError
+from tradetape.strategies.validating import validate
+from tradetape_services.orchestrator.door import GatewayDoor, OutOfBudget
+
+MAX_LISTED = 40
+
+
+async def consult(store: Store, request: RunRequested, door: GatewayDoor) -> list[Draft]:
+    """The run's end, and what it has made, to be committed together."""
+    try:
+        made = await (_turn if request.purpose == "copilot" else _reflect)(store, request, door)
+    except OutOfBudget as stop:
+        remedy = "give a larger --budget" if stop.paused.budget == "run" else "raise it with `tradetape budget`"
+        failure = Failure(code="out_of_budget", message=f"The budget has no room for the next call; {remedy}.")
+    except RunError as error:
+        failure = error.failure
+    except Problem as problem:
+        failure = Failure(code=problem.code, message=problem.message)
+    else:
+        return [on_run(request.run_id, RunFinished()), *made]
+    return [on_run(request.run_id, RunFailed(failure=failure))]
+
+
+async def _turn(store: Store, request: RunRequested, door: GatewayDoor) -> list[Draft]:
+    turn = await store.load(request.command, copilot.Turn)
+    bench, words = await copilot.converse(turn, door.call)
+    before, drafts = editing.parse(turn.source), []
+    is_same = (validate(bench.document).strategy or bench.document) == (validate(before).strategy or before)
+    if not is_same or (bench.preset and turn.parent is None):
+        saved = versions.saving(
+            await strategies.history(store, turn.name),
+            turn.parent,
+            editing.text_of(bench.document),
+            author=turn.author,
+            origin="copilot",
+            note=turn.text[:1000],
+            preset=bench.preset or copilot.FIRST_PRESET,
+        )
+        drafts.append(saved)
+    answered = CopilotAnswered(
+        name=turn.name,
+        turn_id=request.run_id,
+        words=words,
+        number=(turn.parent or 0) + 1 if drafts else None,
+        tools=tuple(bench.used),
+        unavailable=tuple(dict.fromkeys(bench.unavailable))[:MAX_LISTED],
+    )
+    return [*drafts, on_strategy(turn.name, answered, request.run_id)]
+
+
+async def _reflect(store: Store, request: RunRequested, door: GatewayDoor) -> list[Draft]:
+    sitting = await store.load(request.command, reflection.Sitting)
+    found = await reflection.by_model(sitting.trades, door.call)
+    model = request.models[reflection.AGENT].model
+    return await lessons.unrecorded(store, reflection.proposals(sitting, found, model, request.run_id))
