@@ -32,6 +32,7 @@ _DECISIONS: Columns = {
     "horizon": ["horizon"],
     "repeat": ["repeat", "seed"],
     "cost": ["cost usd", "model cost"],
+    "run": ["run id"],
 }
 _UNIVERSE: Columns = {
     "symbol": [*_SYMBOL, "symbols", "tickers"],
@@ -170,6 +171,7 @@ def _cell(row: Row, instrument: Instrument, repeat: int) -> Cell:
         failure=None if decision else _UNDECIDED,
         repeat=repeat,
         spend_usd=cost,
+        run_id=row.text("run") or None,
     )
 
 

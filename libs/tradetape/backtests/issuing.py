@@ -10,16 +10,16 @@ import msgspec
 from msgspec.structs import replace
 
 import tradetape
-from tradetape.backtests import history
+from tradetape.backtests import carrying, history
 from tradetape.evaluation import scoring
 from tradetape.evaluation.dossier import Dossier, Export, Session
 from tradetape.evaluation.inputs import MarketData
 from tradetape.evaluation.result import Result
 from tradetape.evaluation.trials import Trial, counted
-from tradetape.events import Blob, Draft
+from tradetape.events import Blob, Draft, derive_id
 from tradetape.events.grids import GridRequested
 from tradetape.events.verdicts import VerdictIssued, issuing
-from tradetape.store import Log, grids
+from tradetape.store import Log, adopting, grids
 
 T = TypeVar("T")
 
@@ -46,12 +46,26 @@ async def issue(log: Log, cases: Sequence[Case], request_hash: str) -> list[Draf
     market = await market_of(log, [case.dossier for case in cases], await log.head())
     symbols = [each.instrument.symbol for each in cases[0].dossier.members]
     earlier = await trials(log, {case.dossier.key for case in cases}, own_symbols=symbols)
+    if prices := cases[0].dossier.prices:
+        earlier = [*(await log.load(prices, carrying.Prices)).trials, *earlier]
     return await computed(lambda: _drafts(cases, market, earlier, request_hash))
+
+
+async def inputs(log: Log, verdict: VerdictIssued) -> Dossier:
+    """What to compute a verdict from again. One from a bundle is played on the prices that came with it."""
+    dossier = await log.load(verdict.inputs, Dossier)
+    if not await adopting.origin_of(log, derive_id(verdict.verdict_id, VerdictIssued.TYPE)):
+        return dossier
+    if (prices := await carrying.prices_for(log, [verdict.verdict_id])) is None:
+        raise carrying.left_out(verdict.verdict_id)
+    return replace(dossier, prices=prices)
 
 
 async def market_of(log: Log, dossiers: Sequence[Dossier], position: int) -> MarketData:
     days, one = [cell.date for each in dossiers for cell in each.cells], dossiers[0]
     last = max(*days, one.options.end or days[0])
+    if one.prices:
+        return (await log.load(one.prices, carrying.Prices)).market(one.members, min(days), last)
     return await history.read(log, one.members, min(days), last, position, dividends=one.dividends)
 
 
@@ -89,7 +103,7 @@ async def trials(log: Log, own_keys: Collection[str | None] = (), *, own_symbols
 
 
 async def export(log: Log, verdict: VerdictIssued) -> Export:
-    dossier, result = await log.load(verdict.inputs, Dossier), await log.load(verdict.result, Result)
+    dossier, result = await inputs(log, verdict), await log.load(verdict.result, Result)
     market = await market_of(log, [dossier], result.data_position or 0)
     return Export(
         format=1,

@@ -14,6 +14,7 @@ from tradetape.evaluation.plans import Member
 from tradetape.evaluation.result import Flag, Result
 from tradetape.evaluation.scoring import evaluate
 from tradetape.evaluation.trials import Trial
+from tradetape.events import BlobRef
 
 # Another machine's libraries may round a last digit otherwise.
 TOLERANCE = 1e-9
@@ -34,6 +35,8 @@ class Dossier(Struct, frozen=True, kw_only=True):
     flags: tuple[Flag, ...] = ()
     # False under the conventions of a benchmark that ignores them.
     dividends: bool = True
+    # Prices that came in a bundle, which stand in for this installation's.
+    prices: BlobRef | None = None
 
     def judged(self, market: MarketData) -> Result:
         result = evaluate(

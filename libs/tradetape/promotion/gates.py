@@ -30,8 +30,8 @@ def _backtest(cells: Sequence[Cell], played: Played, wanted: Thresholds, verdict
     said = f"It made {decided:,} decisions, and needs {wanted.min_decisions:,}."
     yield check("decisions", decided >= wanted.min_decisions, decided, wanted.min_decisions, said)
 
-    failed = sum(cell.decision is None for cell in cells) / len(cells)
-    said = f"{failed:.0%} of its runs gave no decision, and {wanted.max_failures:.0%} may."
+    failed = sum(cell.failure is not None for cell in cells) / len(cells)
+    said = f"{failed:.0%} of its runs failed, and {wanted.max_failures:.0%} may."
     yield check("failures", failed <= wanted.max_failures, failed, wanted.max_failures, said)
 
     said = f"It entered {played.entries:g} trades, and needs {wanted.min_trades:,}."

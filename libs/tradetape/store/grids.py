@@ -67,7 +67,7 @@ async def views(log: Log, grid_id: str | None = None) -> list[GridView]:
     """Of one grid or of all, newest first."""
     head = await log.head()
     by_grid: dict[str, list[Recorded]] = {}
-    async for page in log.pages(through=head, types=MILESTONES, correlation_id=grid_id):
+    async for page in log.pages(through=head, types=MILESTONES, correlation_id=grid_id, adopted=True):
         for recorded in page:
             if recorded.type == GridRequested.TYPE or recorded.stream in by_grid:
                 by_grid.setdefault(recorded.stream, []).append(recorded)
@@ -95,12 +95,14 @@ async def request(log: Log, grid_id: str) -> GridRequested:
 
 
 async def requests(log: Log) -> list[GridRequested]:
+    """Of the grids that ran here."""
     return [each.decode_as(GridRequested) async for page in log.pages(types=[GridRequested]) for each in page]
 
 
 async def verdicts(log: Log) -> list[VerdictIssued]:
-    """Oldest first."""
-    return [each.decode_as(VerdictIssued) async for page in log.pages(types=[VerdictIssued]) for each in page]
+    """Oldest first, with those that came in bundles."""
+    pages = log.pages(types=[VerdictIssued], adopted=True)
+    return [each.decode_as(VerdictIssued) async for page in pages for each in page]
 
 
 async def verdict(log: Log, verdict_id: str) -> VerdictIssued:

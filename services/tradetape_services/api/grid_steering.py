@@ -79,7 +79,9 @@ async def resume(store: Store, grid_id: str, command: GridResumeCommand, key: st
         resumed = GridResumed(budget_usd=budget, retry=command.retry, progress=grid.cells.progress)
         return [on_grid(grid_id, resumed, key or len(history)), *drafts]
 
-    await grids.view(store, grid_id)
+    if (await grids.view(store, grid_id)).origin:
+        message = f"Grid {grid_id} came in a bundle, so it cannot be resumed; `tradetape grids start` runs it afresh."
+        raise Conflict("imported_grid", message)
     with suppress(DuplicateEvent):
         await store.decide(grid_stream(grid_id), decide)
     await store.notify(budgets.CHANNEL)
@@ -92,7 +94,8 @@ async def cancel(store: Store, grid_id: str) -> None:
             raise Conflict("grid_ended", f"Grid {grid_id} has already finished, so there is nothing to cancel.")
         return [] if status == "cancelled" else [on_grid(grid_id, GridCancelled())]
 
-    await grids.view(store, grid_id)
+    if (await grids.view(store, grid_id)).origin:
+        raise Conflict("imported_grid", f"Grid {grid_id} came in a bundle, so there is nothing to cancel.")
     await store.decide(grid_stream(grid_id), decide)
     # Here and not only in the orchestrator, so that spending stops even while that is away.
     for run_id in (await grids.load(store, grid_id)).cells.open.values():

@@ -82,7 +82,7 @@ class Planned:
 
 
 async def plan(service: Service, given: GridCommand, entrants: Sequence[Entrant] = ()) -> Planned:
-    """`entrants` stand in for the command's strategy. They must all decide at the same instants, on the same symbols."""
+    """`entrants` stand in for the command's strategy. They must all decide on the same cells."""
     command = _with_defaults(given)
     strategy, _ = planning.graph_of((await _resolved(service.store, command, entrants[:1]))[0].command)
     members = await _members(command)

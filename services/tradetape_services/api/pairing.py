@@ -42,9 +42,13 @@ async def compare(
     if labels[0] == labels[1]:
         labels = [f"{label} (grid {each.grid_id})" for label, (each, _) in zip(labels, sides, strict=True)]
     days = grid.request.first, max(grid.request.last, grid.plan.options.end or grid.request.last)
-    market = await history.read(
-        store, grid.plan.members, *days, await store.head(), dividends=not grid.request.benchmark
-    )
+    if grid.view.origin and grid.view.verdicts:
+        carried = await issuing.inputs(store, await grids.verdict(store, grid.view.verdicts[-1].verdict_id))
+        market = await issuing.market_of(store, [carried], 0)
+    else:
+        market = await history.read(
+            store, grid.plan.members, *days, await store.head(), dividends=not grid.request.benchmark
+        )
     returns = await issuing.computed(
         lambda: comparing.compare(first, second, market, grid.plan.options, labels=(labels[0], labels[1]))
     )

@@ -28,7 +28,7 @@ class Bars:
     """
     Args:
         min_decisions: Default: 20.
-        max_failures: The share of runs that may give no decision. Default: 0.1.
+        max_failures: The share of runs that may fail. Default: 0.1.
         min_trades: Default: 5.
         max_drawdown: As a fraction. Default: 0.2.
         min_return: The net return must be above this. Default: 0.
