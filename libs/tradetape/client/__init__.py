@@ -3,6 +3,7 @@
 from tradetape.client.data import DataMethods
 from tradetape.client.grids import GridMethods
 from tradetape.client.models import ModelMethods
+from tradetape.client.promotion import PromotionMethods
 from tradetape.client.record import RecordMethods
 from tradetape.client.runs import RunMethods
 from tradetape.client.verdicts import VerdictMethods
@@ -10,5 +11,5 @@ from tradetape.client.verdicts import VerdictMethods
 __all__ = ["Client"]
 
 
-class Client(RunMethods, GridMethods, VerdictMethods, ModelMethods, DataMethods, RecordMethods):
+class Client(RunMethods, GridMethods, VerdictMethods, PromotionMethods, ModelMethods, DataMethods, RecordMethods):
     """Methods raise `tradetape.errors.Problem`, whose `code` is stable."""

@@ -1,6 +1,6 @@
 """Every route under /v1."""
 
-from tradetape_services.api import data, grids, models, orders, record, runs, streams, verdicts
+from tradetape_services.api import data, grids, lessons, models, orders, promotion, record, runs, streams, verdicts
 
 ROUTES = (
     *runs.ROUTES,
@@ -10,5 +10,7 @@ ROUTES = (
     *orders.ROUTES,
     *models.ROUTES,
     *data.ROUTES,
+    *promotion.ROUTES,
+    *lessons.ROUTES,
     *record.ROUTES,
 )

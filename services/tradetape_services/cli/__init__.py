@@ -20,7 +20,8 @@ _COMMANDS = {
         "fork": ("run:fork", "Run again from one agent on, with a change, and pay only for that."),
         "orders": ("orders:app", "List what the risk gate approved and refused."),
         "data": ("data:app", "Import market data and see what agents can read."),
-        "strategies": ("strategies:app", "List and print the built-in strategies."),
+        "strategies": ("strategies:app", "Write, draft, prove, approve and activate strategies."),
+        "lessons": ("lessons:app", "Learn from reviewed trades, and test what was learned."),
     },
     "Backtests": {
         "grids": ("grids:app", "Backtest over symbols, dates, models and variants, and get a verdict."),

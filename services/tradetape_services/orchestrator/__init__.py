@@ -25,6 +25,7 @@ from tradetape.runtime import Service, persist
 from tradetape.store import Log, grids
 from tradetape.store.consumer import Consumer
 from tradetape.store.tables import RUNS
+from tradetape.submitting import shadows
 from tradetape.views.runs import OPEN
 from tradetape_services.orchestrator.activities import Activities
 from tradetape_services.orchestrator.backtesting import MAX_GRIDS_AT_ONCE, GridActivities
@@ -55,6 +56,7 @@ async def serve(service: Service) -> None:
         for each in events:
             if _ids([each], _ENDINGS):
                 await tally_repeats(log, each)
+                await shadows.follow(log, each)
 
     async def reconcile() -> None:
         while True:
