@@ -23,6 +23,7 @@ from tradetape.events.runs import RunFlagged, RunStarted
 from tradetape.market.markets import market_of, resolve
 from tradetape.market.snapshots import snapshot_of
 from tradetape.store import Log, market
+from tradetape.store.lessons import revoked
 from tradetape.strategies import lookups
 from tradetape.strategies.blinding import Mask, relative_days
 from tradetape.strategies.block import Input
@@ -59,7 +60,7 @@ class Reader:
     async def identity(self) -> Identity:
         known = await self._snapshots(_IDENTITY)
         subjects = [self._subject(each) for each in known]
-        lessons = tuple(each.id for each in self.strategy.lessons if each.holds_at(self.start.as_of))
+        lessons = await self._lessons()
         if self.strategy.is_portfolio:
             present = tuple(filter(None, subjects))
             subject = present[0] if len(present) == len(subjects) else None
@@ -97,6 +98,12 @@ class Reader:
         except lookups.BadCall as error:
             brief = Brief(title="Refused", state="unavailable", text=str(error))
         return self._dated(brief), flags
+
+    async def _lessons(self) -> tuple[str, ...]:
+        """A lesson that was revoked before the run pinned its data is gone for any date."""
+        held = [each.id for each in self.strategy.lessons if each.holds_at(self.start.as_of)]
+        gone = await revoked(self.log, self.start.data_position) if held else set()
+        return tuple(each for each in held if each not in gone)
 
     def _permitted(self, lookup: lookups.Lookup) -> tuple[Instrument, str, str] | None:
         """The symbol that a tool call means, as it is stored and as the agent knows it, if the run may read it."""

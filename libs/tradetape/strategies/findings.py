@@ -30,7 +30,8 @@ CODES = {
     "risk_gate_bypass": "A block, key or permission that would reach an order, or switch the risk gate off",
     "window_too_fine": "Bars finer than any that the market has",
     "source_unavailable": "A kind of data that the market lacks",
-    "unchecked_window": "Intraday bars, with no market named to check them against",
+    "source_not_ready": "A kind of data whose source cannot be asked now, as for want of a key (a warning)",
+    "unchecked_window": "Intraday bars, with no market named to check them against (a warning)",
 }
 
 
@@ -43,7 +44,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     severity: Literal["error", "warning"] = "error"
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.message}; {self.remedy}.".removeprefix("$: ")
+        return f"{self.path}: {self.message}; {self.remedy}".removeprefix("$: ") + "." * (self.remedy[-1] != "?")
 
 
 class Offer(Struct, frozen=True, kw_only=True):
@@ -52,6 +53,8 @@ class Offer(Struct, frozen=True, kw_only=True):
     name: str
     kinds: tuple[Kind, ...]
     intervals: tuple[Interval, ...]
+    # Kinds that a source has but cannot be asked for now, such as for want of a key, with the cause.
+    dormant: dict[Kind, str] = {}
 
 
 class Report(Struct, frozen=True, kw_only=True):

@@ -7,7 +7,9 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import replace
 
+from tradetape.events.data import Need
 from tradetape.events.market import DAILY, INTERVALS
 from tradetape.strategies import expressions, kinds
 from tradetape.strategies.block import Block, Input, Name, Permission, Ports
@@ -46,7 +48,7 @@ def validate(given: str | Mapping[str, Any] | Strategy, offers: Sequence[Offer] 
     findings = tuple(dict.fromkeys([*found, *_data(blocks, offers)]))[:MAX_FINDINGS]
     if not is_sound:
         return Report(findings=findings)
-    strategy = msgspec.structs.replace(strategy, blocks=blocks)
+    strategy = replace(strategy, blocks=blocks)
     depths: dict[str, int] = {}
     for name in in_order(blocks):
         depths[name] = blocks[name].depth(name) + max((depths[each] for each in blocks[name].sources()), default=0)
@@ -209,22 +211,27 @@ def _settings(strategy: Strategy, blocks: Blocks) -> Iterator[Finding]:
 
 def _data(blocks: Blocks, offers: Sequence[Offer]) -> Iterator[Finding]:
     for name, block in blocks.items():
-        path = f"blocks.{name}"
         for need in block.essential("") if isinstance(block, Input) else ():
             if need.interval != DAILY and not offers:
                 message = f"it reads {need.interval} bars, which daily data cannot give"
                 remedy = "name the symbols or the market, to check that they have them"
-                yield Finding(code="unchecked_window", path=path, message=message, remedy=remedy, severity="warning")
-            for offer in offers:
-                finest = min(offer.intervals, key=INTERVALS.__getitem__, default=None)
-                if need.kind not in offer.kinds:
-                    code, message = "source_unavailable", f"{offer.name} has no source of {need.kind}, and none stored"
-                    remedy = "import some with `tradetape data import`, or remove the block"
-                elif need.kind == "bars" and finest and INTERVALS[finest] > INTERVALS[need.interval]:
-                    code, message = "window_too_fine", f"it reads {need.interval} bars, and {offer.name} has {finest}"
-                    remedy = f"use {finest} or coarser, or import finer bars"
+                yield replace(_error("unchecked_window", f"blocks.{name}", message, remedy), severity="warning")
+            for found in filter(None, (_lacking(f"blocks.{name}", need, offer) for offer in offers)):
+                if block.on_failure == "skip" or found.code == "source_not_ready":
+                    yield replace(found, severity="warning")
                 else:
-                    continue
-                severity: Any = "warning" if block.on_failure == "skip" else "error"
-                remedy += ', or let it abstain with on_failure = "skip"' * (severity == "error")
-                yield Finding(code=code, path=path, message=message, remedy=remedy, severity=severity)
+                    yield replace(found, remedy=f'{found.remedy}, or let the run go on with on_failure = "skip"')
+
+
+def _lacking(path: str, need: Need, offer: Offer) -> Finding | None:
+    finest = min(offer.intervals, key=INTERVALS.__getitem__, default=None)
+    if need.kind == "bars" and finest and INTERVALS[finest] > INTERVALS[need.interval]:
+        message = f"it reads {need.interval} bars, and the finest that {offer.name} has are {finest}"
+        return _error("window_too_fine", f"{path}.interval", message, f"use {finest} or coarser, import finer bars")
+    if need.kind in offer.kinds:
+        return None
+    if need.kind in offer.dormant:
+        message = f"{offer.name} has no {need.kind} now: {offer.dormant[need.kind]}"
+        return _error("source_not_ready", path, message, "set that source up, or use `tradetape data import`")
+    message = f"{offer.name} has no source of {need.kind}, and none is stored"
+    return _error("source_unavailable", path, message, "use `tradetape data import`, remove the block")

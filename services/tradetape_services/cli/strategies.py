@@ -1,12 +1,17 @@
-"""`tradetape strategies`. The presets ship with the package, so these need no stack."""
+"""`tradetape strategies`, and a run's lineage. Presets and blocks ship with the package, so most need no stack."""
 
 import sys
+from pathlib import Path
+from typing import Annotated
 
-from cyclopts import App
+import msgspec
+from cyclopts import App, Parameter
 
-from tradetape.events.envelope import fingerprint
-from tradetape.strategies import loading
-from tradetape_services.cli.output import Json, show_json, show_table
+from tradetape.errors import BadInput
+from tradetape.strategies import catalogue, loading, validating
+from tradetape.wire.strategies import Preset, ValidateCommand, Validation
+from tradetape_services.cli.options import checked, is_file, listed, read_text
+from tradetape_services.cli.output import Json, one_line, say, show, show_json, show_table, wrapped
 
 app = App(name="strategies")
 
@@ -14,23 +19,134 @@ app = App(name="strategies")
 @app.command(name="list")
 def list_strategies(*, json: Json = False) -> None:
     """List the built-in strategies."""
-    rows = [
-        {
-            "name": strategy.name,
-            "calls": sum(agent.rounds for agent in strategy.agents()),
-            "fingerprint": fingerprint(strategy) if json else fingerprint(strategy)[:12],
-            "description": strategy.description,
-        }
-        for strategy in map(loading.parse, loading.presets().values())
-    ]
-    if json:
-        for row in rows:
-            show_json(row)
-    else:
-        show_table(list(rows[0]), [list(row.values()) for row in rows])
+    presets = [Preset.of(text) for text in loading.presets().values()]
+    if not json:
+        rows = [[each.name, each.calls, each.depth, each.fingerprint[:12], each.description] for each in presets]
+        return show_table(["name", "calls", "depth", "fingerprint", "description"], rows)
+    for each in presets:
+        show_json({key: value for key, value in msgspec.structs.asdict(each).items() if key != "toml"})
+    return None
 
 
 @app.command(name="show")
 def show_strategy(name: str) -> None:
     """Print a strategy's TOML. Save it, edit it, and pass the file to `run --strategy`."""
-    sys.stdout.write(loading.preset_text(name))
+    sys.stdout.buffer.write(loading.preset_text(name).encode())
+
+
+@app.command
+def validate(
+    file: str,
+    *,
+    symbols: Annotated[list[str] | None, Parameter(alias="--symbol")] = None,
+    market: str | None = None,
+    model: str | None = None,
+    deep_model: str | None = None,
+    json: Json = False,
+    report: bool = False,
+) -> int:
+    """Find all that is wrong with a strategy, and state its calls, depth and cost. Exits 1 on an error.
+
+    Args:
+        file: A strategy file, or a preset's name.
+        symbols: Check its data against what is stored of these, and what their sources can give.
+        market: Check its data against a market's sources, such as US or CRYPTO.
+        model: Price one run with this model. It needs no key.
+        report: Print the findings and the figures as one JSON object.
+    """
+    text = read_text(Path(file)) if is_file(file) or Path(file).is_file() else loading.preset_text(file)
+    if (symbols or market or model or deep_model) and len(text) <= validating.MAX_CHARS:
+        from tradetape_services.cli.connect import connect
+
+        given = {"symbols": listed(symbols), "market": market, "model": model, "deep_model": deep_model}
+        with connect() as api:
+            result = api.validate(checked({"strategy_toml": text, **given}, ValidateCommand))
+    else:
+        result = Validation.of(validating.validate(text))
+    if report:
+        show_json(result)
+    elif json:
+        for finding in result.findings:
+            show_json(finding)
+        say(_summary(result))
+    else:
+        for finding in result.findings:
+            show(one_line(f"{finding.severity} {finding.code} at {finding.path}: {finding.message}"))
+            show(f"    {one_line(finding.remedy)}")
+        show("\n" * bool(result.findings) + _summary(result))
+    return int(not result.valid)
+
+
+@app.command
+def blocks(kind: str | None = None, *, json: Json = False) -> None:
+    """List the kinds of block that are installed here, or describe one."""
+    whole = catalogue.catalogue()
+    sheets = [each for each in whole.kinds if kind is None or each.type == kind.strip().lower()]
+    for cause in whole.broken.values():
+        say(f"warning: {cause}.")
+    if not sheets:
+        known = ", ".join(each.type for each in whole.kinds)
+        raise BadInput("unknown_kind", f"There is no kind of block {kind!r}; choose from {known}.")
+    if json:
+        for each in sheets:
+            show_json(each)
+    elif kind is None:
+        rows = [[each.type, each.version, each.role, each.summary.partition(". ")[0].rstrip(".")] for each in sheets]
+        show_table(["type", "version", "role", "summary"], rows)
+    else:
+        _describe(sheets[0], whole.common_keys)
+
+
+@app.command
+def schema() -> None:
+    """Print the JSON Schema of strategy files, for an editor."""
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(catalogue.schema())) + b"\n")
+
+
+def lineage(run: str, *, json: Json = False) -> None:
+    """Show what became of each block of a run, its values, and the blocks and data that they came from."""
+    from tradetape_services.cli.connect import connect
+
+    with connect() as api:
+        traces = api.lineage(run)
+    for each in traces:
+        if json:
+            show_json(each)
+            continue
+        show(f"{each.block} ({each.kind} v{each.version}): {each.state}")
+        values = [f"{name} = {msgspec.json.encode(v).decode().strip(chr(34))}" for name, v in each.values.items()]
+        lines = {"why": each.cause, "gave": ", ".join(values), "from": ", ".join(each.sources)}
+        for label, text in (lines | {"data": ", ".join(each.reads)}).items():
+            if text:
+                show(wrapped(one_line(text), " " * 8, first=f"  {label:<6}"))
+
+
+def _summary(result: Validation) -> str:
+    errors = sum(each.severity == "error" for each in result.findings)
+    counts = {"error": errors, "warning": len(result.findings) - errors}
+    found = " and ".join(f"{count} {word}{'s' * (count > 1)}" for word, count in counts.items() if count)
+    verdict = f"{result.name or 'The strategy'} is {'valid' if result.valid else 'not valid'}"
+    verdict += f", with {found}." if found else "."
+    if result.calls is None:
+        return verdict
+    if not result.calls:
+        return f"{verdict}\nCalls: 0. Depth: 0.\nEstimated cost: nothing, as it calls no model."
+    cost = result.estimate.message if result.estimate else f"about {result.tokens:,} tokens; --model prices them."
+    calls = f"Calls: {result.calls}, or at most {result.most_calls} with tools and repairs. Depth: {result.depth}."
+    return f"{verdict}\n{calls}\nEstimated cost of a run: {cost}"
+
+
+def _describe(sheet: catalogue.KindSheet, common: dict[str, str]) -> None:
+    show(f"{sheet.type}, version {sheet.version}, from {sheet.package}\n{wrapped(sheet.summary)}")
+    parts = {
+        "Keys": [f"{key}: {text}" for key, text in sheet.keys.items()],
+        "Keys of every block": [f"{key}: {text}" for key, text in common.items()],
+        "Values": [f"{key}: {text}" for key, text in sheet.outputs.items()],
+        "Window, by default": [
+            f"{w.days} days of {w.interval + ' ' if w.interval else ''}{w.kind}" for w in sheet.windows
+        ],
+        "Permissions": list(sheet.permissions),
+    }
+    for title, lines in parts.items():
+        if lines:
+            show("\n".join([f"\n{title}", *(wrapped(line, " " * 6, first="  ") for line in lines)]))

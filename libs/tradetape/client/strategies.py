@@ -1,0 +1,31 @@
+"""Strategy files, the blocks that they are made of, and what became of each block in a run."""
+
+from typing import Any
+from urllib.parse import quote
+
+from tradetape.client.transport import Transport
+from tradetape.events.blocks import BlockTrace
+from tradetape.strategies.catalogue import Catalogue
+from tradetape.wire.strategies import Preset, ValidateCommand, Validation
+
+
+class StrategyMethods(Transport):
+    def presets(self) -> list[Preset]:
+        return self._call("GET", "/strategies", list[Preset])
+
+    def preset(self, name: str) -> Preset:
+        return self._call("GET", f"/strategies/{quote(name, safe='')}", Preset)
+
+    def validate(self, command: ValidateCommand) -> Validation:
+        """A faulty strategy is a result, and raises nothing."""
+        return self._command("/validations", command, Validation)
+
+    def blocks(self) -> Catalogue:
+        """The kinds that are installed where the services run."""
+        return self._call("GET", "/blocks", Catalogue)
+
+    def strategy_schema(self) -> dict[str, Any]:
+        return self._call("GET", "/blocks/schema", dict[str, Any])
+
+    def lineage(self, run_id: str) -> list[BlockTrace]:
+        return self._call("GET", f"/runs/{quote(run_id, safe='')}/lineage", list[BlockTrace])

@@ -1,0 +1,78 @@
+"""Strategy files and their blocks, between a client and the API."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from tradetape.events.envelope import fingerprint
+from tradetape.strategies import loading, loads
+from tradetape.strategies.findings import Finding, Report
+from tradetape.strategies.validating import MAX_CHARS, validate
+from tradetape.wire.grids import Estimate
+from tradetape.wire.models import Word
+from tradetape.wire.runs import MAX_SYMBOLS
+
+
+class ValidateCommand(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A symbol is checked against what is stored of it too. Models are only priced, and so need no key."""
+
+    strategy_toml: Annotated[str, Meta(max_length=MAX_CHARS)]
+    symbols: Annotated[tuple[Word, ...], Meta(max_length=MAX_SYMBOLS)] = ()
+    market: Word | None = None
+    model: Word | None = None
+    deep_model: Word | None = None
+
+
+class Validation(Struct, frozen=True, kw_only=True):
+    """The figures are of one run, and null where the file itself has an error."""
+
+    valid: bool
+    findings: tuple[Finding, ...]
+    name: str | None = None
+    description: str | None = None
+    fingerprint: str | None = None
+    # If every route is taken and every loop runs to its bound; and with every tool round and second asking too.
+    calls: int | None = None
+    most_calls: int | None = None
+    depth: int | None = None
+    tokens: int | None = None
+    estimate: Estimate | None = None
+
+    @classmethod
+    def of(cls, report: Report, instruments: int = 1, estimate: Estimate | None = None) -> "Validation":
+        if (strategy := report.strategy) is None:
+            return cls(valid=False, findings=report.findings)
+        typical = loads.typical(strategy, instruments).values()
+        return cls(
+            valid=not report.errors,
+            findings=report.findings,
+            name=strategy.name,
+            description=strategy.description,
+            fingerprint=fingerprint(strategy),
+            calls=report.calls,
+            most_calls=report.most_calls,
+            depth=report.depth,
+            tokens=round(sum(each.input_tokens + each.output_tokens for each in typical)),
+            estimate=estimate,
+        )
+
+
+class Preset(Struct, frozen=True, kw_only=True):
+    name: str
+    calls: int
+    depth: int
+    fingerprint: str
+    description: str
+    toml: str
+
+    @classmethod
+    def of(cls, text: str) -> "Preset":
+        strategy, report = loading.parse(text), validate(text)
+        return cls(
+            name=strategy.name,
+            calls=report.calls or 0,
+            depth=report.depth or 0,
+            fingerprint=fingerprint(strategy),
+            description=strategy.description,
+            toml=text,
+        )
