@@ -146,7 +146,7 @@ class Block(Part, frozen=True, kw_only=True):
 
     def labels(self, name: str) -> list[str]:
         """Its boxes in a diagram."""
-        return [agent.title for agent in self.agents(name)] or [name]
+        return [agent.title for agent in self.agents(name)] or [getattr(self, "title", None) or name]
 
     def faults(self) -> Iterator[Fault]:
         return iter(())
@@ -203,6 +203,9 @@ class Input(Block, frozen=True, kw_only=True):
     def render_all(self, snapshots: Sequence["Snapshot"]) -> "Brief | None":
         """One brief for all of a run's instruments, where it is not each one's own under its symbol."""
         return None
+
+    def labels(self, name: str) -> list[str]:
+        return [self.kind]
 
     def written(self, name: str, instruments: int) -> int:
         return 250 * instruments

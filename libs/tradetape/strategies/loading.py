@@ -24,8 +24,12 @@ def presets() -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
+def is_preset(name: str) -> bool:
+    return _spelled(name) in presets()
+
+
 def preset_text(name: str) -> str:
-    if text := presets().get(name.strip().lower().replace("_", "-")):
+    if text := presets().get(_spelled(name)):
         return text
     known = ", ".join(presets())
     raise BadInput("unknown_strategy", f"There is no strategy {name!r}; use one of {known}, or a .toml file.")
@@ -105,3 +109,7 @@ def require_maskable(strategy: Strategy) -> None:
     if strategy.blind and (strategy.is_portfolio or strategy.holdings_days):
         message = f"blind masks one instrument, and {strategy.name} reads a portfolio; leave that variant out."
         raise BadInput("cannot_be_blind", message)
+
+
+def _spelled(name: str) -> str:
+    return name.strip().lower().replace("_", "-")

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from tradetape.evaluation.plans import GridPlan
 from tradetape.events import Event
+from tradetape.events.blocks import DECLINED
 from tradetape.events.grids import CellEnded, CellOpened, GridResumed, Progress
 from tradetape.events.values import Failure, Rating
 
@@ -99,7 +100,9 @@ class Cells:
         for number, ended in sorted(self.ended.items()):
             cell = self.plan.cells[number]
             lane = cell.arm, cell.repeat
-            is_retried = ended.failure and (every_failure or ended.failure.code in STOPS_AFTER)
+            is_retried = ended.failure and (
+                (every_failure and ended.failure.code != DECLINED) or ended.failure.code in STOPS_AFTER
+            )
             if is_retried and self.plan.arms[cell.arm].reads_holdings:
                 since.setdefault(lane, cell.moment)
             if is_retried or cell.moment > since.get(lane, cell.moment):
@@ -157,4 +160,5 @@ class Cells:
 
 
 def _counted(fact: CellEnded) -> list[str]:
-    return ["failed"] if fact.failure else ["finished", "reused"] if fact.reused else ["finished"]
+    has_failed = fact.failure and fact.failure.code != DECLINED
+    return ["failed"] if has_failed else ["finished", "reused"] if fact.reused else ["finished"]

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from tradetape.events import Event, Recorded
+from tradetape.events.blocks import RunTraced
 from tradetape.events.calls import CallCompleted, CallFailed, CallStarted
 from tradetape.events.runs import (
     AgentAbstained,
@@ -95,9 +96,11 @@ def _needs(fact: Event, strategy: Strategy) -> Iterable[Hashable]:
         case RunFlagged():
             return [("output", fact.agent)]
         case DecisionProposed():
-            return [("output", strategy.decider)]
+            return _outputs(strategy, strategy.decider)
         case RunFinished():
-            return [DecisionProposed.TYPE]
+            return [DecisionProposed.TYPE, RunTraced.TYPE]
+        case RunTraced():
+            return _outputs(strategy, fact.refusal.block if fact.refusal else strategy.decider)
         case RunFailed():
             return [("failures", fact.agent), ("replies", fact.agent, 1)]
     return []
@@ -105,5 +108,18 @@ def _needs(fact: Event, strategy: Strategy) -> Iterable[Hashable]:
 
 def _inputs(strategy: Strategy, agent: str) -> list[Hashable]:
     given = sources(strategy.blocks[strategy.block_of(agent)])
-    names = [each for name in given for each in speakers(name, strategy.blocks[name]) or (name,)]
-    return [("output", name) for name in (IDENTITY_BLOCK, *names)]
+    return [("output", IDENTITY_BLOCK), *(each for name in given for each in _outputs(strategy, name))]
+
+
+def _outputs(strategy: Strategy, name: str) -> list[Hashable]:
+    """A block that only computes has no event of its own, and so stands for those that it computed from."""
+    found: list[Hashable] = []
+    seen, unvisited = {name}, [name]
+    while unvisited:
+        block = strategy.blocks[name := unvisited.pop()]
+        if (agents := speakers(name, block)) or block.ROLE == "input":
+            found += [("output", each) for each in ((name,) if name in agents else agents or (name,))]
+        else:
+            unvisited += (new := set(sources(block)) - seen)
+            seen |= new
+    return found

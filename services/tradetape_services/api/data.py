@@ -17,7 +17,8 @@ from tradetape.market.markets import market_of, parse_instant, resolve
 from tradetape.market.snapshots import snapshot_of
 from tradetape.store import Store, market
 from tradetape.strategies import loading
-from tradetape.strategies.briefs import Snapshot, render
+from tradetape.strategies.block import Input
+from tradetape.strategies.briefs import Snapshot
 from tradetape.strategies.briefs.valuing import valuation
 from tradetape.strategies.needs import needs_of
 from tradetape.strategies.queries import Brief, BriefBlock
@@ -72,8 +73,9 @@ async def read_briefs(
     """Render a preset's briefs as its agents would read them at an instant."""
     instrument = resolve(symbol)
     instant, blocks = _instant(instrument, as_of), loading.parse(loading.preset_text(strategy)).blocks.values()
-    queries = [BriefBlock(brief="identity"), *(block for block in blocks if isinstance(block, BriefBlock))]
-    return [render(query, await _snapshot(service.store, instrument, instant, query)) for query in queries]
+    queries = [BriefBlock(brief="identity"), *(block for block in blocks if isinstance(block, Input))]
+    seen = [(query, await _snapshot(service.store, instrument, instant, query)) for query in queries]
+    return [query.render_all([snapshot]) or query.render(snapshot) for query, snapshot in seen]
 
 
 @get("/data/valuation")
@@ -91,7 +93,7 @@ def _instant(instrument: Instrument, as_of: str | None) -> datetime:
     return min(parse_instant(as_of, market_of(instrument)), now) if as_of else now
 
 
-async def _snapshot(store: Store, instrument: Instrument, as_of: datetime, query: BriefBlock) -> Snapshot:
+async def _snapshot(store: Store, instrument: Instrument, as_of: datetime, query: Input) -> Snapshot:
     needs = needs_of(query, instrument.symbol, market_of(instrument).benchmark)
     return snapshot_of(instrument, as_of, await market.needed(store, needs, as_of))
 

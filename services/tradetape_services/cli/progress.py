@@ -10,7 +10,14 @@ from tradetape.views.runs import AgentView, RunView, evolve
 from tradetape_services.cli.output import labelled, one_line, say
 
 TAIL_CHARS = 200
-_STYLES = {"waiting": "dim", "working": "cyan", "done": "green", "abstained": "yellow", "failed": "red"}
+_STYLES = {
+    "waiting": "dim",
+    "working": "cyan",
+    "done": "green",
+    "abstained": "yellow",
+    "skipped": "dim",
+    "failed": "red",
+}
 
 
 def watch(api: Client, view: RunView) -> RunView:
@@ -56,7 +63,7 @@ def _redraw(api: Client, view: RunView) -> RunView:
     with Live(console=console, refresh_per_second=10) as live:
         for view, tails in _progress(api, view, live=True):  # noqa: B020 - the last one is the result
             titles = [_title(agent) for agent in view.agents]
-            room = max(console.width - max(map(len, titles)) - 16, 10)
+            room = max(console.width - max(map(len, titles), default=0) - 16, 10)
             grid = Table.grid(padding=(0, 2))
             for title, agent in zip(titles, view.agents, strict=True):
                 words = one_line(tails.get(agent.name, ""))[-room:] if agent.state == "working" else _outcome(agent)
@@ -72,8 +79,8 @@ def _title(agent: AgentView) -> str:
 
 
 def _outcome(agent: AgentView) -> str:
-    if agent.state == "abstained":
-        return f"abstained. {agent.conclusion}"
+    if agent.state in ("abstained", "skipped"):
+        return f"{agent.state}. {agent.conclusion}"
     if agent.state != "done":
         return "no usable answer" if agent.state == "failed" else ""
     conclusion = agent.conclusion or ""

@@ -10,15 +10,18 @@ from cyclopts import App, Parameter
 from tradetape.errors import BadInput
 from tradetape.strategies import catalogue, loading, validating
 from tradetape.wire.strategies import Preset, ValidateCommand, Validation
+from tradetape_services.cli import promotion
+from tradetape_services.cli.connect import connect
 from tradetape_services.cli.options import checked, is_file, listed, read_text
 from tradetape_services.cli.output import Json, one_line, say, show, show_json, show_table, wrapped
 
 app = App(name="strategies")
+promotion.mount(app)
 
 
 @app.command(name="list")
 def list_strategies(*, json: Json = False) -> None:
-    """List the built-in strategies."""
+    """List the built-in strategies. `strategies versions` lists those that you have stored."""
     presets = [Preset.of(text) for text in loading.presets().values()]
     if not json:
         rows = [[each.name, each.calls, each.depth, each.fingerprint[:12], each.description] for each in presets]
@@ -31,7 +34,10 @@ def list_strategies(*, json: Json = False) -> None:
 @app.command(name="show")
 def show_strategy(name: str) -> None:
     """Print a strategy's TOML. Save it, edit it, and pass the file to `run --strategy`."""
+    if not loading.is_preset(name):
+        return promotion.show_stored(name)
     sys.stdout.buffer.write(loading.preset_text(name).encode())
+    return None
 
 
 @app.command
@@ -48,16 +54,14 @@ def validate(
     """Find all that is wrong with a strategy, and state its calls, depth and cost. Exits 1 on an error.
 
     Args:
-        file: A strategy file, or a preset's name.
+        file: A strategy file, or the name of a preset or a stored strategy.
         symbols: Check its data against what is stored of these, and what their sources can give.
         market: Check its data against a market's sources, such as US or CRYPTO.
         model: Price one run with this model. It needs no key.
         report: Print the findings and the figures as one JSON object.
     """
-    text = read_text(Path(file)) if is_file(file) or Path(file).is_file() else loading.preset_text(file)
+    text = _text_of(file)
     if (symbols or market or model or deep_model) and len(text) <= validating.MAX_CHARS:
-        from tradetape_services.cli.connect import connect
-
         given = {"symbols": listed(symbols), "market": market, "model": model, "deep_model": deep_model}
         with connect() as api:
             result = api.validate(checked({"strategy_toml": text, **given}, ValidateCommand))
@@ -105,8 +109,6 @@ def schema() -> None:
 
 def lineage(run: str, *, json: Json = False) -> None:
     """Show what became of each block of a run, its values, and the blocks and data that they came from."""
-    from tradetape_services.cli.connect import connect
-
     with connect() as api:
         traces = api.lineage(run)
     for each in traces:
@@ -119,6 +121,15 @@ def lineage(run: str, *, json: Json = False) -> None:
         for label, text in (lines | {"data": ", ".join(each.reads)}).items():
             if text:
                 show(wrapped(one_line(text), " " * 8, first=f"  {label:<6}"))
+
+
+def _text_of(name: str) -> str:
+    if loading.is_preset(name):
+        return loading.preset_text(name)
+    if is_file(name) or Path(name).is_file():
+        return read_text(Path(name))
+    with connect() as api:
+        return api.version_source(name).toml
 
 
 def _summary(result: Validation) -> str:

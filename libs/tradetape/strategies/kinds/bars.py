@@ -52,6 +52,9 @@ class BarsBlock(Input, frozen=True, kw_only=True, tag="bars"):
     def outputs(self, others: Mapping[str, Ports]) -> Ports:
         return dict.fromkeys(_FIGURES, Decimal) | {"count": int}
 
+    def labels(self, name: str) -> list[str]:
+        return [f"bars {self.interval}"]
+
     def render(self, snapshot: Snapshot) -> Brief:
         title, interval = f"Bars of {self.interval}", self.needs("", "")[0].interval
         bars = [bar for bar in snapshot.of(Bar) if bar.interval == interval]

@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from tradetape.events.values import Failure
-from tradetape.strategies.block import Block, Expression, Fault, Formula, Number, Ports, Word
+from tradetape.strategies.block import Block, Expression, Fault, Formula, Number, Ports, Title, Word
 from tradetape.strategies.door import RunError
 from tradetape.strategies.step import Result, Step, shown
 
@@ -23,6 +23,7 @@ class CheckBlock(Block, frozen=True, kw_only=True, tag="check"):
     at_most: Number | None = None
     holds: Expression | None = None
     reason: Annotated[str, Meta(max_length=500)] = ""
+    title: Title | None = None
 
     def formulas(self, others: Mapping[str, Ports] | None = None) -> Iterator[Formula]:
         yield from super().formulas(others)

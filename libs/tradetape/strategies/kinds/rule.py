@@ -33,9 +33,6 @@ class RuleBlock(Block, frozen=True, kw_only=True, tag="rule"):
                 own[name] = Any
         return own
 
-    def labels(self, name: str) -> list[str]:
-        return [self.title or name]
-
     async def run(self, step: Step) -> Result:
         own: dict[str, Any] = {}
         for name, text in self.values.items():

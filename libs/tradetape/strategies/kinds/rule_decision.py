@@ -57,9 +57,6 @@ class RuleDecisionBlock(Block, frozen=True, kw_only=True, tag="rule_decision"):
     def outputs(self, others: Mapping[str, Ports]) -> Ports:
         return PORTS["plan"] | {"case": int}
 
-    def labels(self, name: str) -> list[str]:
-        return [self.title or name]
-
     def faults(self) -> Iterator[Fault]:
         for number, case in enumerate(self.cases):
             if bool(case.use) == bool(case.rating):

@@ -31,9 +31,6 @@ class SynthesisBlock(Block, frozen=True, kw_only=True, tag="synthesis"):
     def outputs(self, others: Mapping[str, Ports]) -> Ports:
         return {"rating": Rating, "score": Decimal, "agreement": Decimal, "voices": int}
 
-    def labels(self, name: str) -> list[str]:
-        return [self.title or name]
-
     def faults(self) -> Iterator[Fault]:
         for name in (each for each in self.weights if each not in self.inputs):
             yield Fault("unknown_block", f"weights.{name}", f"{name} is none of its inputs", "add it there")

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from tradetape.strategies.graph import DebateBlock, Strategy, sources
-from tradetape.strategies.queries import BriefBlock
+from tradetape.strategies.graph import Strategy, sources
 
 BOX_WIDTH, BOX_HEIGHT, GAP, ROW_HEIGHT, LANE, MARGIN = 168, 36, 14, 78, 18, 12
 # Sizing and the risk gate follow every strategy. No block can have this name.
@@ -74,11 +73,11 @@ def _look(strategy: Strategy, name: str) -> tuple[str, list[str], bool]:
     block = strategy.blocks.get(name)
     if block is None:
         return "gate", [GATE], False
-    if isinstance(block, BriefBlock):
-        return "brief", [block.brief], False
-    if isinstance(block, DebateBlock):
-        return "debate", [side.title for side in block.sides.values()], block.model == "deep"
-    return "decision" if name == strategy.decider else "agent", [block.title], block.model == "deep"
+    labels, agents = block.labels(name), block.agents(name)
+    if block.ROLE == "input":
+        return "brief", labels, False
+    kind = "debate" if len(labels) > 1 else "decision" if block.decides else "agent" if agents else "code"
+    return kind, labels, any(agent.tier == "deep" for agent in agents)
 
 
 def _path(a: Node, b: Node, nodes: Sequence[Node], is_context: bool) -> str:
