@@ -7,13 +7,14 @@ from litestar import get, post
 from litestar.params import QueryParameter
 from msgspec.structs import replace
 
-from tradetape.backtests import forward, history, issuing
+from tradetape.backtests import history, issuing
 from tradetape.backtests.issuing import Case
 from tradetape.events import derive_id
 from tradetape.events.verdicts import VerdictIssued
 from tradetape.store import Store, accounts, grids, reviews
 from tradetape.views.grids import VerdictView
 from tradetape.wire.reviews import ReviewView
+from tradetape_services.api import forward
 from tradetape_services.api.common import Before, Id, IdempotencyKey, Limit, Services, new_id
 
 Name = Annotated[str | None, QueryParameter(max_length=100, pattern=r"^[\w.-]+$")]
