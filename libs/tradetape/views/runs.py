@@ -29,7 +29,7 @@ from tradetape.events.runs import (
     RunStarted,
     RunTallied,
 )
-from tradetape.events.values import Decision, Failure, Rating, Side
+from tradetape.events.values import DAILY, Decision, Failure, Interval, Rating, Side
 from tradetape.strategies.graph import PROBE
 from tradetape.views import orders
 from tradetape.views.orders import TradeView
@@ -107,6 +107,8 @@ class RunView(Struct, frozen=True, kw_only=True):
     horizon: int | None = None
     weight: Decimal | None = None
     side: Side | None = None
+    interval: Interval = DAILY
+    notional: Decimal | None = None
     thesis: str | None = None
     # By symbol, for a run on several instruments. The fields above then stay null.
     decisions: dict[str, Decision] = {}
