@@ -13,7 +13,7 @@ import msgspec
 import tradetape
 from tradetape.bus.connection import EVENTS
 from tradetape.events import REGISTRY, Recorded
-from tradetape.strategies.graph import Strategy
+from tradetape.strategies import catalogue
 from tradetape_services.api import create_app
 
 HERE = Path(__file__).parent
@@ -22,8 +22,9 @@ DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 def contracts() -> dict[Path, dict[str, Any]]:
     bodies = {f"events/{name}.v{cls.VERSION}.json": cls for name, cls in sorted(REGISTRY.items())}
-    shapes = {**bodies, "envelope.json": Recorded, "strategy.json": Strategy}
+    shapes = {**bodies, "envelope.json": Recorded}
     files = {name: DIALECT | msgspec.json.schema(shape) for name, shape in shapes.items()}
+    files["strategy.json"] = catalogue.schema()
     files["openapi.json"] = create_app().openapi_schema.to_schema()
     files["asyncapi.json"] = _asyncapi()
     return {HERE / name: content for name, content in files.items()}

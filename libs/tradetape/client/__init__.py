@@ -6,10 +6,13 @@ from tradetape.client.models import ModelMethods
 from tradetape.client.promotion import PromotionMethods
 from tradetape.client.record import RecordMethods
 from tradetape.client.runs import RunMethods
+from tradetape.client.strategies import StrategyMethods
 from tradetape.client.verdicts import VerdictMethods
 
 __all__ = ["Client"]
 
 
-class Client(RunMethods, GridMethods, VerdictMethods, PromotionMethods, ModelMethods, DataMethods, RecordMethods):
+class Client(
+    RunMethods, GridMethods, StrategyMethods, VerdictMethods, PromotionMethods, ModelMethods, DataMethods, RecordMethods
+):
     """Methods raise `tradetape.errors.Problem`, whose `code` is stable."""

@@ -1,8 +1,21 @@
 """Every route under /v1."""
 
-from tradetape_services.api import data, grids, lessons, models, orders, promotion, record, runs, streams, verdicts
+from tradetape_services.api import (
+    data,
+    grids,
+    lessons,
+    models,
+    orders,
+    promotion,
+    record,
+    runs,
+    strategies,
+    streams,
+    verdicts,
+)
 
 ROUTES = (
+    *strategies.ROUTES,
     *runs.ROUTES,
     *grids.ROUTES,
     *verdicts.ROUTES,

@@ -20,6 +20,8 @@ _COMMANDS = {
         "fork": ("run:fork", "Run again from one agent on, with a change, and pay only for that."),
         "orders": ("orders:app", "List what the risk gate approved and refused."),
         "data": ("data:app", "Import market data and see what agents can read."),
+        "lineage": ("strategies:lineage", "Show what each block of a run gave, and what that came from."),
+        "init": ("initing:init", "Write a commented strategy file and .env.example into a folder."),
         "strategies": ("strategies:app", "Write, draft, prove, approve and activate strategies."),
         "lessons": ("lessons:app", "Learn from reviewed trades, and test what was learned."),
     },
