@@ -184,7 +184,15 @@ services:
       IB_ACCOUNT:
 
   risk: {<<: *service, command: [tradetape, serve, risk]}
-  review: {<<: *service, command: [tradetape, serve, review]}
+  review:
+    <<: *service
+    command: [tradetape, serve, review]
+    environment:
+      <<: *settings
+      TRADETAPE_OFFLINE:
+      TRADETAPE_WEBHOOK_URLS:
+      TRADETAPE_WEBHOOK_SECRET:
+      TRADETAPE_WEBHOOK_KINDS:
   relay: {<<: *service, command: [tradetape, serve, relay]}
   projector: {<<: *service, command: [tradetape, serve, projector]}
 

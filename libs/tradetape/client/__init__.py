@@ -5,7 +5,9 @@ from tradetape.client.grids import GridMethods
 from tradetape.client.models import ModelMethods
 from tradetape.client.promotion import PromotionMethods
 from tradetape.client.record import RecordMethods
+from tradetape.client.reviews import ReviewMethods
 from tradetape.client.runs import RunMethods
+from tradetape.client.sessions import SessionMethods
 from tradetape.client.strategies import StrategyMethods
 from tradetape.client.verdicts import VerdictMethods
 
@@ -13,6 +15,15 @@ __all__ = ["Client"]
 
 
 class Client(
-    RunMethods, GridMethods, StrategyMethods, VerdictMethods, PromotionMethods, ModelMethods, DataMethods, RecordMethods
+    RunMethods,
+    GridMethods,
+    StrategyMethods,
+    VerdictMethods,
+    SessionMethods,
+    ReviewMethods,
+    PromotionMethods,
+    ModelMethods,
+    DataMethods,
+    RecordMethods,
 ):
     """Methods raise `tradetape.errors.Problem`, whose `code` is stable."""

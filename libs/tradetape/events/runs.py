@@ -174,7 +174,7 @@ class RunPaused(Event, frozen=True, kw_only=True):
     """A budget has no room for the next call. All that was paid for is kept."""
 
     failure: Failure
-    budget: Literal["run", "grid", "day", "tokens"]
+    budget: Literal["run", "grid", "session", "day", "tokens"]
     # A run budget that should see the run to its end.
     suggested_usd: Decimal | None
 

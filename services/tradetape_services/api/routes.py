@@ -8,7 +8,9 @@ from tradetape_services.api import (
     orders,
     promotion,
     record,
+    reviews,
     runs,
+    sessions,
     strategies,
     streams,
     verdicts,
@@ -25,5 +27,7 @@ ROUTES = (
     *data.ROUTES,
     *promotion.ROUTES,
     *lessons.ROUTES,
+    *sessions.ROUTES,
+    *reviews.ROUTES,
     *record.ROUTES,
 )

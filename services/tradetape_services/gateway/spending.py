@@ -36,6 +36,8 @@ class Spending:
         if run.request.grid_id:
             scope = budgets.grid_scope(run.request.grid_id)
             caps[scope] = self._caps.get(scope, NO_CAP)
+        if session_id := run.request.session_id:
+            caps[budgets.session_scope(session_id, day)] = self._caps.get(budgets.session_scope(session_id), NO_CAP)
         return caps
 
     @contextmanager

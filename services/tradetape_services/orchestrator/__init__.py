@@ -30,6 +30,7 @@ from tradetape.views.runs import OPEN
 from tradetape_services.orchestrator.activities import Activities
 from tradetape_services.orchestrator.backtesting import MAX_GRIDS_AT_ONCE, GridActivities
 from tradetape_services.orchestrator.repeats import tally_repeats
+from tradetape_services.orchestrator.scheduling import MAX_FIRINGS_AT_ONCE, SESSION_QUEUE, Scheduler, SessionWorkflow
 from tradetape_services.orchestrator.workflow import GridWorkflow, RunWorkflow
 
 TASK_QUEUE = "tradetape"
@@ -74,11 +75,14 @@ async def serve(service: Service) -> None:
             await _ensure(temporal, "grid", [each for each in unsettled if each not in grid_activities.busy])
             await asyncio.sleep(RECONCILE_EVERY_S)
 
+    scheduler = Scheduler(service, temporal)
     run_steps = [activities.deliberate, activities.abandon]
     grid_steps = [grid_activities.drive_grid, grid_activities.score_grid, grid_activities.abandon_grid]
     await asyncio.gather(
         persist(lambda: _work(temporal, TASK_QUEUE, RunWorkflow, run_steps, MAX_RUNS_AT_ONCE)),
         persist(lambda: _work(temporal, GRID_QUEUE, GridWorkflow, grid_steps, MAX_GRIDS_AT_ONCE)),
+        persist(lambda: _work(temporal, SESSION_QUEUE, SessionWorkflow, [scheduler.fire_session], MAX_FIRINGS_AT_ONCE)),
+        persist(scheduler.keep),
         persist(reconcile),
         service.consume(Consumer("orchestrator", (*_BEGINNINGS, *_ENDINGS, *_GRID_CHANGES), react, batch_size=20)),
     )

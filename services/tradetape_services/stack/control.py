@@ -26,6 +26,7 @@ SHARED_WITH = {
     "api": ("TRADETAPE_ALLOWED_HOSTS", "TRADETAPE_PUBLIC_URL", "TRADETAPE_REQUESTS_PER_SECOND"),
     "gateway": (*VARIABLES, "TRADETAPE_OFFLINE"),
     "ingest": (*sources.VARIABLES, "TRADETAPE_OFFLINE"),
+    "review": ("TRADETAPE_WEBHOOK_URLS", "TRADETAPE_WEBHOOK_SECRET", "TRADETAPE_WEBHOOK_KINDS", "TRADETAPE_OFFLINE"),
     "execution": (*_BROKER_VARIABLES, "TRADETAPE_OFFLINE"),
 }
 # A remembered address must never get a new key, nor a new address a remembered key.
