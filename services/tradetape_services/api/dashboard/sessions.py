@@ -6,13 +6,13 @@ from typing import get_args
 
 from litestar import get, post
 from msgspec.structs import asdict
-from tradetape.strategies.screening import Measure
 
 from tradetape.errors import Problem
 from tradetape.events.sessions import Caps
 from tradetape.runtime import Service
 from tradetape.sessions import approving, firing, managing
 from tradetape.store import accounts, sessions
+from tradetape.strategies.screening import Measure
 from tradetape.web import AnyRequest
 from tradetape.wire.sessions import SessionCommand
 from tradetape_services.api.common import Before, Id, Services, name_of
