@@ -1,9 +1,15 @@
+from datetime import timedelta
+from decimal import Decimal
+
+from msgspec.structs import replace
 from pytest import approx
 
 from tests.support.builders import bar
 from tests.support.trading import DAYS, FREE, Paper
 from tradetape.events.accounts import TradeClosed
-from tradetape.trading.review import review
+from tradetape.trading.review import comparables, review
+
+HOUR = timedelta(hours=1)
 
 
 def closed(*last_bar):
@@ -33,3 +39,27 @@ def test_a_market_without_those_days_is_unknown_and_not_zero():
     assert seen.market_return is seen.excess_return is None
     assert "is unknown" in seen.summary
     assert "the stop is assumed" in seen.summary
+
+
+def test_a_trade_inside_the_day_is_set_against_the_whole_of_its_days():
+    trade = closed(105, 112)
+    trade = replace(trade, opened_at=trade.opened_at + HOUR, closed_at=trade.closed_at - HOUR)
+    assert review(trade, "SPY", [bar(DAYS[0], 500), bar(DAYS[1], 501, close=510)]).market_return == approx(0.02)
+
+
+def test_comparable_trades_are_those_on_its_side_that_closed_before_it():
+    trade = closed(105, 112)
+
+    def other(name, hours, profit, **changes):
+        return replace(
+            trade, order_id=name, closed_at=trade.closed_at + hours * HOUR, profit=Decimal(profit), **changes
+        )
+
+    earlier = [other("won", -2, 1500), other("lost", -1, -500), other("lost", -1, -500)]
+    unlike = [other("later", 1, 9), other("same", 0, 9), other("short", -3, 9, quantity=-trade.quantity)]
+    found = comparables(trade, earlier + unlike, [])
+    assert (found.basis, found.order_ids, found.wins, found.beaten) == ("symbol", ("lost", "won"), 1, 1)
+    assert (found.mean_return, found.mean_r_multiple) == approx((5 / 101, 1))
+    assert "It beat 1 of 2 earlier trades of this symbol" in review(trade, "SPY", [], found).summary
+    assert comparables(trade, earlier, [*earlier, other("more", -5, 1)]).basis == "strategy"
+    assert comparables(trade, unlike, unlike) is None

@@ -1,0 +1,42 @@
+"""Sessions on the shared stack, none of which outlives its test."""
+
+import uuid
+from contextlib import contextmanager
+
+from tests.support.runs import SYMBOL
+from tradetape.wire.accounts import AccountCommand
+from tradetape.wire.runs import RunCommand
+from tradetape.wire.sessions import SessionCommand
+
+
+def unique(prefix):
+    return f"{prefix}-{uuid.uuid4().hex[:8]}"
+
+
+def new_account(api):
+    return api.create_account(AccountCommand(name=unique("paper"))).account_id
+
+
+def command(account=None, *, run=None, **fields):
+    given = {"symbols": (SYMBOL,), "strategy": "single", "model": "custom:m", "account": account} | (run or {})
+    return SessionCommand(**{"name": unique("test"), "run": RunCommand(**given)} | fields)
+
+
+@contextmanager
+def session_maker(api):
+    """Unless it is given a time, a session is paused, so that no slot of its own falls into the test."""
+    made = []
+
+    def make(*arguments, **fields):
+        made.append(view := api.create_session(command(*arguments, **fields)))
+        return view if "at" in fields or "caps" in fields else api.pause_session(view.name)
+
+    try:
+        yield make
+    finally:
+        for view in made:
+            api.delete_session(view.session_id)
+
+
+def fire(api, session, date=None):
+    return api.await_firing(api.fire_session(session.name, date).firing_id)
