@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-import msgspec
-
-from tradetape.client.transport import Transport, decode
+from tradetape.client.transport import Transport, decode, given
 from tradetape.events import Recorded
 from tradetape.strategies.comparing import Comparison
 from tradetape.strategies.replay import Replay
@@ -35,15 +33,16 @@ class RunMethods(Transport):
     def run(self, run_id: str) -> RunView:
         return self._call("GET", _run_path(run_id), RunView)
 
-    def runs(self, *, symbol: str | None = None, status: str | None = None) -> Iterator[RunView]:
-        """Newest first, fetched a page at a time."""
-        return self._pages("/runs", list[RunView], symbol=symbol, status=status)
+    def runs(
+        self, *, symbol: str | None = None, status: str | None = None, query: RunQuery | None = None
+    ) -> Iterator[RunView]:
+        """Newest first, fetched a page at a time. `query` has every filter of the runs table."""
+        filters = (query.parameters() if query else {}) | given(symbol=symbol, status=status)
+        return self._pages("/runs", list[RunView], **filters)
 
     def table(self, query: RunQuery) -> RunTable:
         """One page of the runs that pass some filters and hold some words, with every facet's counts."""
-        fields = msgspec.to_builtins(query)
-        facets = fields.pop("facets", {})
-        return self._call("GET", "/runs/table", RunTable, params=fields | facets)
+        return self._call("GET", "/runs/table", RunTable, params=query.parameters())
 
     def reports(self, run_id: str) -> list[Report]:
         return self._call("GET", f"{_run_path(run_id)}/reports", list[Report])

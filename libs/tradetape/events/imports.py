@@ -1,5 +1,6 @@
 """What came from elsewhere: another program's results, and bundles from another installation."""
 
+from datetime import date
 from decimal import Decimal
 
 from tradetape.events.envelope import BlobRef, Event, canonical, event
@@ -24,8 +25,10 @@ class RunImported(Event, frozen=True, kw_only=True):
     # The file or folder that it was read from, and the id that it had there.
     source: str
     source_id: str | None
-    # Of the symbol, the date and the deciding reports. The same result has the same one in any kind of file.
+    # Of the symbol and the final report. The same result has the same one in any kind of file.
     fingerprint: str
+    # Null where the files name no day, and the run's date is the day on which they were written.
+    stated_date: date | None
     served_models: tuple[str, ...]
     model_calls: int | None
     input_tokens: int | None

@@ -4,13 +4,16 @@ A run's words are indexed once, when it stops, so that a grid of thousands pays 
 """
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from datetime import date
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tradetape.events import Recorded
 from tradetape.events.calls import CallCompleted, Reply
+from tradetape.events.imports import RunImported
 from tradetape.events.runs import (
     AgentConcluded,
     DataRead,
@@ -19,13 +22,14 @@ from tradetape.events.runs import (
     RunFinished,
     RunPaused,
     RunRequested,
+    run_stream,
 )
 from tradetape.store.database import Store
 from tradetape.store.log import Log
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.queries import Brief
 from tradetape.views.rows import RunRow, Setup, row_of, setup_of
-from tradetape.views.runs import OPEN, RunView
+from tradetape.views.runs import OPEN, RunView, fold
 from tradetape.views.words import Search, Snippet, Source, words_in
 
 R = TypeVar("R", bound=RunRow)
@@ -34,6 +38,8 @@ HANDLES = (DataRead,)
 TABLES = ("run_rows", "run_words")
 MAX_SNIPPETS = 3
 PAGE_ROWS = 1000
+# Of a run's dollars or tokens. The table keeps both in 64 bits, the dollars as billionths.
+MAX_SUM = 9 * 10**9
 
 _WRITTEN = (AgentConcluded, CallCompleted, DataRead)
 # Text that lands after its run has stopped, as the reply to a call in flight can, is indexed too.
@@ -64,6 +70,9 @@ async def apply(log: Log, events: Sequence[Recorded], views: Mapping[str, RunVie
             if request.graph.sha256 not in graphs:
                 graphs[request.graph.sha256] = await log.load(request.graph, Strategy)
             setups[view.run_id] = setup_of(request, graphs[request.graph.sha256])
+        elif recorded.type == RunImported.TYPE:
+            made, setup = recorded.decode_as(RunImported), setups[view.run_id]
+            setups[view.run_id] = replace(setup, engine=made.engine, engine_version=made.engine_version or "unknown")
         elif recorded.type == DataRead.TYPE and recorded.decode_as(DataRead).tool:
             tool_calls[view.run_id] += 1
         if recorded.type in _INDEXED_AFTER and view.status not in OPEN:
@@ -72,6 +81,18 @@ async def apply(log: Log, events: Sequence[Recorded], views: Mapping[str, RunVie
     for run_id, position in stopped.items():
         written = await log.read(through=events[-1].position, types=_WRITTEN, correlation_id=run_id, limit=10_000)
         await index(log, position, sorted(_passages(written), key=lambda each: _SOURCES.index(each.source)))
+
+
+def rehearse(events: Sequence[Recorded], blobs: Mapping[str, bytes]) -> None:
+    """Raise what `apply` would raise on a run's stream, while it can still be kept out of the record."""
+    request = events[0].decode_as(RunRequested)
+    setup = setup_of(request, msgspec.json.decode(blobs[request.graph.sha256], type=Strategy))
+    if (view := fold(events)) is None or not row_of(view, setup, 0).symbol.isprintable():
+        raise ValueError("a run has no symbol")
+    if not all(0 <= (each or 0) < MAX_SUM for each in (view.cost_usd, view.input_tokens, view.output_tokens)):
+        raise ValueError("a run's cost or tokens are out of range")
+    for passage in _passages(events):
+        _text(passage, blobs)
 
 
 async def save(log: Log, lines: Sequence[RunRow]) -> None:
@@ -106,6 +127,29 @@ async def rows(log: Log, positions: Sequence[int], kind: type[R]) -> list[R]:
     found = await log.sql.fetch("select position, line from run_rows where position = any($1)", positions)
     lines = {row[0]: row[1] for row in found}
     return [msgspec.json.decode(lines[position], type=kind) for position in positions if position in lines]
+
+
+async def views(log: Log, positions: Sequence[int]) -> list[RunView]:
+    """In the order given."""
+    query = "select view from unnest($1::bigint[]) with ordinality given (position, n) join runs using (position) order by n"
+    return [msgspec.json.decode(row[0], type=RunView) for row in await log.sql.fetch(query, positions)]
+
+
+async def questions(log: Log, positions: Sequence[int]) -> list[tuple[int, str, date, bool]]:
+    """Each run's position, symbols and date, and whether it finished."""
+    query = """
+        select position, symbol, (readable(line) ->> 'date')::date, status = 'finished'
+        from runs join run_rows using (position) where position = any($1)
+    """
+    return [(row[0], row[1], row[2], row[3]) for row in await log.sql.fetch(query, positions)]
+
+
+async def positions_of(log: Log, run_ids: Sequence[str]) -> dict[str, int]:
+    """Of those that exist."""
+    query = "select correlation_id, position from events where stream = any($1) and stream_version = 1"
+    return {
+        row[0]: row[1] for row in await log.sql.fetch(query, [run_stream(each) for each in run_ids if each.isalnum()])
+    }
 
 
 async def revision(log: Log) -> int:

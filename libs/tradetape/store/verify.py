@@ -70,11 +70,16 @@ def _hole(first: int, last: int) -> Fault:
 
 
 async def _missing_blobs(log: Log, page: list[Recorded]) -> list[Fault]:
+    """Only an adopted event may lack a blob, and only one that its bundle said it left out."""
     users = {bytes.fromhex(sha256): each.position for each in page for sha256 in each.blob_hashes()}
-    query = "select h from unnest($1::bytea[]) h where not exists (select from blobs where sha256 = h)"
+    own = [bytes.fromhex(sha256) for each in page if not each.origin for sha256 in each.blob_hashes()]
+    query = """
+        select h from unnest($1::bytea[]) h where not exists (select from blobs where sha256 = h)
+            and (h = any($2) or not exists (select from withheld_blobs where sha256 = h))
+    """
     return [
         Fault(code="missing_blob", message=f"Blob {row[0].hex()} is missing.", position=users[row[0]])
-        for row in await log.sql.fetch(query, list(users))
+        for row in await log.sql.fetch(query, list(users), own)
     ]
 
 

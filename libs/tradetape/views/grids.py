@@ -88,6 +88,8 @@ class GridView(Struct, frozen=True, kw_only=True):
     suggested_usd: Decimal | None = None
     # Why it is paused or has failed, with the remedy.
     error: Failure | None = None
+    # The id of the bundle that it came in.
+    origin: str | None = None
 
     @property
     def settled(self) -> bool:
@@ -157,4 +159,5 @@ def _requested(fact: GridRequested, recorded: Recorded) -> GridView:
         progress=Progress(cells=fact.cells),
         budget_usd=fact.budget_usd,
         requested_at=recorded.recorded_at,
+        origin=recorded.origin,
     )

@@ -7,6 +7,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from tradetape.events.calls import Purpose
+from tradetape.events.imports import RESULTS
 from tradetape.events.runs import RunRequested
 from tradetape.events.values import Rating
 from tradetape.strategies.graph import Strategy
@@ -45,6 +46,7 @@ class RunRow(Setup, frozen=True, kw_only=True):
     purpose: Purpose
     grid_id: str | None
     parent_id: str | None
+    origin: str | None = None
     rating: Rating | None
     entry: Decimal | None
     stop: Decimal | None
@@ -118,5 +120,6 @@ FACETS: dict[str, Callable[[RunRow], tuple[str, ...]]] = {
     "tool_calls": lambda row: (_band(row.tool_calls, TOOL_CALLS, ">20", NONE),),
     "engine": lambda row: (row.engine,),
     "engine_version": lambda row: (row.engine_version,),
+    "origin": lambda row: ({None: "own", RESULTS: RESULTS}.get(row.origin, "bundle"),),
     "grid": lambda row: (row.grid_id or NONE,),
 }

@@ -2,9 +2,9 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 from tradetape.views.rows import RunRow
 from tradetape.views.words import Snippet
@@ -18,6 +18,8 @@ class RunQuery(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
 
     q: Annotated[str, Meta(max_length=200)] = ""
     facets: dict[str, Annotated[tuple[str, ...], Meta(max_length=200)]] = {}
+    # Only these runs.
+    run: Annotated[tuple[str, ...], Meta(max_length=200)] = ()
     first: date | None = None
     last: date | None = None
     group: str | None = None
@@ -25,6 +27,11 @@ class RunQuery(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
     order: Literal["asc", "desc"] = "desc"
     offset: Annotated[int, Meta(ge=0, le=10**9)] = 0
     limit: Annotated[int, Meta(ge=1, le=MAX_ROWS)] = 25
+
+    def parameters(self) -> dict[str, Any]:
+        """As in an address, where each facet is a parameter of its own."""
+        fields: dict[str, Any] = to_builtins(self)
+        return {**fields.pop("facets", {}), **fields}
 
 
 class Match(RunRow, frozen=True, kw_only=True):

@@ -1,31 +1,31 @@
-"""Routes for many runs at once. The dashboard's table, its CSV and `runs search` all ask these same questions."""
+"""Routes for many runs at once. The dashboard's table, lists, searches and exports all ask these same questions."""
 
-import csv
-import io
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from litestar import get
-from litestar.response import Stream
 from msgspec.structs import replace
 
-from tradetape.errors import BadInput, Unreachable
-from tradetape.evaluation.report.tables import safe_cell
+from tradetape.errors import BadInput, NotFound, Unreachable
+from tradetape.events.imports import RESULTS
+from tradetape.events.values import RATINGS
 from tradetape.market.markets import parse_day, resolve
 from tradetape.store import Store, browsing
 from tradetape.store.consumer import catch_up, lags
 from tradetape.store.tables import PROJECTOR
-from tradetape.views.rows import FACETS, RunRow
+from tradetape.views.rows import FACETS, NONE
+from tradetape.views.runs import Status
 from tradetape.views.words import Search
 from tradetape.web import AnyRequest
 from tradetape.wire.browsing import Match, RunQuery, RunTable
+from tradetape_services.api import common
 from tradetape_services.api.columns import Columns, Mask
 
 # A table that is a moment old, and says so, is better than none while a large grid runs.
 PROJECTOR_WAIT_S = 2.0
-_CSV_FIELDS = ("run_id", *(name for name in RunRow.__struct_fields__ if name not in ("run_id", "position")))
+_CHOICES = {"status": get_args(Status), "rating": (*RATINGS, NONE), "origin": ("own", RESULTS, "bundle")}
 
 
 @get("/runs/table")
@@ -38,26 +38,21 @@ async def read_table(request: AnyRequest) -> RunTable:
     return await table(request, query_of(request))
 
 
-@get("/runs/table.csv", media_type="text/csv")
-async def export_table(request: AnyRequest) -> Stream:
-    """Every run that passes the same filters, as CSV. No cell is a formula."""
-    store, columns, query = request.app.state.service.store, request.app.state.columns, query_of(request)
-    await _behind(store)
-    positions = columns.positions(query, await _filters(store, columns, query)).tolist()
-    headers = {"Content-Disposition": 'attachment; filename="runs.csv"'}
-    return Stream(_csv(store, positions), media_type="text/csv", headers=headers)
-
-
-def query_of(request: AnyRequest) -> RunQuery:
-    """Empty values, which a form sends for its blank fields, mean no filter."""
+def query_of(request: AnyRequest, *others: str) -> RunQuery:
+    """Empty values, which a form sends for its blank fields, mean no filter. `others` are the route's own parameters."""
     given = {name: kept for name, values in request.query_params.dict().items() if (kept := _filled(values))}
-    fields: dict[str, Any] = {name: values[-1] for name, values in given.items() if name not in (*FACETS, "lang")}
+    fields: dict[str, Any] = {
+        name: values[-1] for name, values in given.items() if name not in (*FACETS, "lang", *others)
+    }
+    fields["run"] = given.get("run", ())
     fields |= {name: parse_day(fields[name]) for name in ("first", "last") if name in fields}
     if fields.get("group", "status") not in FACETS:
         raise BadInput("bad_filter", f"Runs cannot be grouped by {fields['group']!r}; use one of {', '.join(FACETS)}.")
     facets = {name: values for name, values in given.items() if name in FACETS}
     if "symbol" in facets:
         facets["symbol"] = [_symbol(each) for each in facets["symbol"]]
+    for name in _CHOICES.keys() & facets.keys():
+        facets[name] = [_choice(name, each) for each in facets[name]]
     try:
         return msgspec.convert(fields | {"facets": facets}, RunQuery, strict=False)
     except msgspec.ValidationError as error:
@@ -80,6 +75,14 @@ async def table(request: AnyRequest, query: RunQuery) -> RunTable:
     return RunTable(total=total, rows=tuple(rows), facets=facets, groups=groups, behind=behind)
 
 
+async def selected(request: AnyRequest, query: RunQuery) -> list[int]:
+    """The position of every run that passes, in order. A list or a file cannot say that it is stale, so none is."""
+    store, columns = request.app.state.service.store, request.app.state.columns
+    await catch_up(store, PROJECTOR.name, common.PROJECTOR_WAIT_S)
+    positions: list[int] = columns.positions(query, await _filters(store, columns, query)).tolist()
+    return positions
+
+
 async def _behind(store: Store) -> int:
     try:
         await catch_up(store, PROJECTOR.name, PROJECTOR_WAIT_S)
@@ -90,8 +93,18 @@ async def _behind(store: Store) -> int:
 
 async def _filters(store: Store, columns: Columns, query: RunQuery) -> dict[str, Mask]:
     matches = await browsing.matching(store, Search(query.q)) if query.q else None
+    named = await browsing.positions_of(store, query.run) if query.run else {}
+    for run_id in (each for each in query.run if each not in named):
+        raise NotFound("unknown_run", f"There is no run {run_id[:60]!r}; `tradetape runs list` shows the ids.")
     await columns.refresh(store)
-    return columns.filters(query, matches)
+    return columns.filters(query, matches) | ({"run": columns.only(list(named.values()))} if named else {})
+
+
+def _choice(name: str, spelling: str) -> str:
+    """A slip in one of these would otherwise pass for an empty table."""
+    if found := next((each for each in _CHOICES[name] if each.lower() == spelling.lower()), None):
+        return str(found)
+    raise BadInput("bad_filter", f"No run has the {name} {spelling[:40]!r}; use one of {', '.join(_CHOICES[name])}.")
 
 
 def _filled(values: Iterable[str]) -> list[str]:
@@ -105,18 +118,4 @@ def _symbol(spelling: str) -> str:
     return spelling
 
 
-async def _csv(store: Store, positions: Sequence[int]) -> AsyncIterator[str]:
-    yield _lines([_CSV_FIELDS])
-    for start in range(0, len(positions), browsing.PAGE_ROWS):
-        rows = await browsing.rows(store, positions[start : start + browsing.PAGE_ROWS], RunRow)
-        yield _lines([getattr(row, name) for name in _CSV_FIELDS] for row in rows)
-
-
-def _lines(rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    cells = ([safe_cell(" ".join(each) if isinstance(each, tuple) else each) for each in row] for row in rows)
-    csv.writer(text).writerows(cells)
-    return text.getvalue()
-
-
-ROUTES = (read_table, export_table)
+ROUTES = (read_table,)

@@ -90,6 +90,9 @@ class Columns:
             masks["q"] = _among(self._numbers["started"], np.frombuffer(matches, ">i8").astype(np.int64))
         return masks
 
+    def only(self, positions: Sequence[int]) -> Mask:
+        return _among(self._numbers["started"], np.array(positions, np.int64))
+
     def positions(self, query: RunQuery, filters: dict[str, Mask], through: int | None = None) -> Numbers:
         """Of the runs that pass, in the query's order, with unknown figures last. It may stop after `through`."""
         passing = self._passing(filters.values())

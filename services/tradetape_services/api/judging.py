@@ -6,7 +6,7 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from tradetape.backtests import baseline, collecting, files, history, issuing
+from tradetape.backtests import baseline, carrying, collecting, files, history, issuing
 from tradetape.backtests.issuing import Case
 from tradetape.errors import Conflict, Problem, TooLarge
 from tradetape.evaluation.dossier import Dossier
@@ -16,8 +16,8 @@ from tradetape.evaluation.result import Flag
 from tradetape.events import derive_id
 from tradetape.events.envelope import fingerprint
 from tradetape.events.verdicts import VerdictIssued
-from tradetape.store import DuplicateEvent, Store, grids
-from tradetape.views.grids import VerdictView
+from tradetape.store import DuplicateEvent, Store, browsing, grids
+from tradetape.views.grids import GridView, VerdictView
 from tradetape.wire.grids import MAX_GRID_SYMBOLS, ScoreCommand, Scoring
 from tradetape_services.api.common import new_id
 
@@ -35,11 +35,9 @@ async def score_file(store: Store, command: ScoreCommand, key: str | None) -> Ve
             cells=_with_cutoff(cells, command.scoring.cutoff),
             options=options,
         )
-        dossier = await _with_prices(store, _with_policy(dossier))
+        dossier = await _with_prices(store, await _with_runs(store, _with_policy(dossier)))
         # The rules give ratings, which a policy of target weights would not trade.
-        if options.policy_for(dossier.cells).kind != "target" and (
-            by_rule := await baseline.beside(store, dossier.members, dossier.cells)
-        ):
+        if options.policy_for(dossier.cells).kind != "target" and (by_rule := await _by_rule(store, dossier)):
             dossier = replace(dossier, baselines={"rules": by_rule})
         return [Case(verdict_id, dossier)]
 
@@ -50,7 +48,7 @@ async def score_again(store: Store, earlier_id: str, scoring: Scoring, key: str 
     earlier, verdict_id = await grids.verdict(store, earlier_id), new_id(key, "verdict")
 
     async def cases() -> list[Case]:
-        dossier = await store.load(earlier.inputs, Dossier)
+        dossier = await issuing.inputs(store, earlier)
         dossier = replace(
             dossier, options=scoring.over(dossier.options), cells=_with_cutoff(dossier.cells, scoring.cutoff)
         )
@@ -66,12 +64,47 @@ async def score_grid(store: Store, grid_id: str, scoring: Scoring, key: str | No
 
     async def cases() -> list[Case]:
         options = scoring.over(grid.plan.options)
-        dossiers = await collecting.dossiers(store, grid, options, scoring.cutoff or grid.plan.cutoff)
+        if grid.view.origin:
+            dossiers = await _as_carried(store, grid.view, options, scoring.cutoff)
+        else:
+            dossiers = await collecting.dossiers(store, grid, options, scoring.cutoff or grid.plan.cutoff)
         if scoring.end:
             await _with_prices(store, next(iter(dossiers.values())))
         return [Case(ids[arm], dossier, grid_id, arm) for arm, dossier in dossiers.items()]
 
     return await _once(store, list(ids.values()), (grid_id, scoring), cases)
+
+
+async def _as_carried(store: Store, grid: GridView, options: Options, cutoff: date | None) -> dict[int, Dossier]:
+    """A grid from a bundle is scored from its verdicts' inputs, as its baseline needs data that is not here."""
+    issued = {each.arm: each for each in (*grid.verdicts, *(arm.verdict for arm in grid.arms)) if each and each.arm}
+    if not issued:
+        remedy = f"`tradetape runs score --grid {grid.grid_id}` scores its runs"
+        raise Conflict(
+            "no_verdict", f"Grid {grid.grid_id} came in a bundle with no verdict to compute again; {remedy}."
+        )
+    found = {
+        arm: await issuing.inputs(store, await grids.verdict(store, each.verdict_id)) for arm, each in issued.items()
+    }
+    return {arm: replace(each, options=options, cells=_with_cutoff(each.cells, cutoff)) for arm, each in found.items()}
+
+
+async def _with_runs(store: Store, dossier: Dossier) -> Dossier:
+    """Rows may name runs of this installation. Those that all came in one bundle are played on its prices."""
+    known = await browsing.positions_of(store, list({cell.run_id for cell in dossier.cells if cell.run_id}))
+    cells = tuple(cell if cell.run_id in known else replace(cell, run_id=None) for cell in dossier.cells)
+    if not all(cell.run_id for cell in cells) or not (prices := await carrying.prices_for(store, known)):
+        return replace(dossier, cells=cells)
+    flag = Flag(code="bundled_prices", message="These runs came in a bundle, and are played on the prices in it.")
+    return replace(dossier, cells=cells, prices=prices, flags=(*dossier.flags, flag))
+
+
+async def _by_rule(store: Store, dossier: Dossier) -> tuple[Cell, ...]:
+    if not dossier.prices:
+        return await baseline.beside(store, dossier.members, dossier.cells)
+    asked = {(cell.symbol, cell.as_of) for cell in dossier.cells}
+    answers = (await store.load(dossier.prices, carrying.Prices)).rules
+    return tuple(cell for cell in answers if (cell.symbol, cell.as_of) in asked)
 
 
 async def _once(
@@ -119,6 +152,8 @@ def _with_cutoff(cells: Sequence[Cell], cutoff: date | None) -> tuple[Cell, ...]
 
 
 async def _with_prices(store: Store, dossier: Dossier) -> Dossier:
+    if dossier.prices:
+        return dossier
     days = [cell.date for cell in dossier.cells]
     instruments = [each.instrument for each in dossier.members]
     supplies = await history.fetch(store, instruments, min(days), max(*days, dossier.options.end or days[0]))

@@ -1,24 +1,28 @@
 """Routes for runs."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Annotated
 
 import msgspec
 from litestar import get, post
 from litestar.params import QueryParameter
+from msgspec.structs import replace
 
+from tradetape.errors import Conflict
 from tradetape.events import Recorded
 from tradetape.events.runs import AgentConcluded, RunRequested
-from tradetape.store import Store
-from tradetape.store.tables import RUNS
+from tradetape.store import Store, adopting, browsing, runs
 from tradetape.strategies.comparing import Comparison, compare
 from tradetape.strategies.recording import Recording
 from tradetape.strategies.replay import Replay, replay
 from tradetape.submitting import submit
-from tradetape.views.runs import RunView, Status, fold
+from tradetape.views.runs import RunView, fold
+from tradetape.web import AnyRequest
 from tradetape.wire.runs import ForkCommand, Report, ResumeCommand, RunCommand, Submitted
 from tradetape_services.api import steering
-from tradetape_services.api.common import Before, Id, IdempotencyKey, Limit, Services, Symbol, page, run_events
+from tradetape_services.api.browsing import query_of, selected
+from tradetape_services.api.common import Before, Id, IdempotencyKey, Limit, Services, run_events
 
 
 @post("/runs", status_code=202)
@@ -28,15 +32,11 @@ async def submit_runs(service: Services, data: RunCommand, key: IdempotencyKey =
 
 
 @get("/runs")
-async def list_runs(
-    service: Services,
-    status: Annotated[Status | None, QueryParameter()] = None,
-    symbol: Symbol = None,
-    before: Before = None,
-    limit: Limit = 100,
-) -> list[RunView]:
-    """List runs, newest first."""
-    return await page(service.store, RUNS, status, symbol, before, limit)
+async def list_runs(service: Services, request: AnyRequest, before: Before = None, limit: Limit = 100) -> list[RunView]:
+    """List runs, newest first. It takes the filters of `/v1/runs/table`, such as `status` and `symbol`."""
+    query = replace(query_of(request, "before", "limit"), sort="started", order="desc")
+    earlier = (each for each in await selected(request, query) if before is None or each < before)
+    return await browsing.views(service.store, list(islice(earlier, limit)))
 
 
 @get("/runs/{run_id:str}")
@@ -48,10 +48,13 @@ async def read_run(service: Services, run_id: Id) -> RunView:
 @get("/runs/{run_id:str}/reports")
 async def read_reports(service: Services, run_id: Id) -> list[Report]:
     """Read what each agent concluded, in the strategy's order."""
-    events = await run_events(service.store, run_id)
+    return await reports_of(service.store, await run_events(service.store, run_id))
+
+
+async def reports_of(store: Store, events: Sequence[Recorded]) -> list[Report]:
     agents = events[0].decode_as(RunRequested).agents
     concluded = [each.decode_as(AgentConcluded) for each in events if each.type == AgentConcluded.TYPE]
-    texts = await service.store.blobs(fact.report.sha256 for fact in concluded)
+    texts = await store.blobs(fact.report.sha256 for fact in concluded)
     return [
         Report(
             agent=agent.name,
@@ -68,7 +71,7 @@ async def read_reports(service: Services, run_id: Id) -> list[Report]:
 @post("/runs/{run_id:str}/replay", status_code=200)
 async def replay_run(service: Services, run_id: Id) -> Replay:
     """Execute a run again from its recording. No model is called and nothing is recorded."""
-    return await replay(await _recording(service.store, run_id))
+    return await replay(await replayable(service.store, run_id))
 
 
 @get("/runs/{run_id:str}/comparison")
@@ -96,6 +99,19 @@ async def cancel_run(service: Services, run_id: Id) -> RunView:
     """End a run, and break off its calls in flight."""
     await steering.cancel(service.store, run_id)
     return await _view(service.store, run_id)
+
+
+async def replayable(store: Store, run_id: str) -> Recording:
+    """Refuses by name a run whose prompts are not here."""
+    events = await run_events(store, run_id)
+    if not runs.of(events).view.replayable:
+        cause = "was imported from another program's files, which hold no prompts, so it is not replayable"
+        raise Conflict("imported_run", f"Run {run_id} {cause}; `tradetape run` asks its question afresh.")
+    wanted = {sha256 for each in events if each.origin for sha256 in each.blob_hashes()}
+    if wanted and len(await adopting.sizes(store, wanted)) < len(wanted):
+        cause = "came in a bundle without its data and prompts (--derived-only), so it is not replayable"
+        raise Conflict("derived_only", f"Run {run_id} {cause}; import a whole bundle.")
+    return await recording_of(store, events)
 
 
 async def _recording(store: Store, run_id: str) -> Recording:

@@ -1,13 +1,18 @@
 """`tradetape events`, `verify` and `rebuild`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from tradetape.errors import BadInput
 from tradetape.events import Recorded
+from tradetape.wire.record import Fault
+from tradetape.wire.transfers import DERIVED_ONLY
 from tradetape_services.cli.connect import connect
 from tradetape_services.cli.output import Json, one_line, show, show_json
+from tradetape_services.cli.uploading import upload_of
 
 events = App(name="events")
 
@@ -43,11 +48,14 @@ def tail(
                 sys.stdout.flush()
 
 
-def verify(*, through: int | None = None, json: Json = False) -> int:
+def verify(bundle: Path | None = None, /, *, through: int | None = None, json: Json = False) -> int:
     """
     Args:
+        bundle: Check this bundle in place of the record. That needs no stack.
         through: Stop at this position, to compare the digest with one that you kept.
     """
+    if bundle:
+        return _verify_bundle(bundle, json)
     with connect() as api:
         result = api.verify(through)
     if json:
@@ -61,6 +69,27 @@ def verify(*, through: int | None = None, json: Json = False) -> int:
             show(f"{fault.code}: {fault.message}")
         show("The record is damaged. Restore the database from a backup.")
     return int(not result.ok)
+
+
+def _verify_bundle(path: Path, json: bool) -> int:
+    from tradetape.transfers import bundle
+
+    if path.is_dir():
+        raise BadInput("bad_path", f"{path} is a folder; name a bundle's file.")
+    try:
+        check = bundle.unpack(upload_of(path)[1]).summary()
+    except bundle.Damaged as problem:
+        fault = Fault(code=problem.code, message=problem.message)
+        show_json({"ok": False, "faults": [fault]}) if json else show(f"{fault.code}: {fault.message}")
+        return 1
+    if json:
+        show_json(check)
+    else:
+        show(f"The bundle is whole: {check.events:,} events of {check.runs:,} runs, every hash chain and every blob.")
+        show(f"Digest: {check.digest}")
+        if check.derived_only:
+            show(DERIVED_ONLY)
+    return 0
 
 
 def rebuild(*, json: Json = False) -> None:

@@ -3,30 +3,35 @@
 from itertools import islice
 
 from cyclopts import App
+from msgspec.structs import replace
 
 from tradetape.errors import BadInput
-from tradetape.views.rows import FACETS
-from tradetape.views.runs import Status
-from tradetape.wire.browsing import MAX_ROWS, Match, RunQuery
+from tradetape.wire.browsing import MAX_ROWS, Match
 from tradetape.wire.runs import ResumeCommand
 from tradetape_services.cli import options
 from tradetape_services.cli.comparing import show_comparison
 from tradetape_services.cli.connect import connect
+from tradetape_services.cli.filters import NO_FILTERS, Filters
 from tradetape_services.cli.options import NO_MODEL_OPTIONS, Detach, ModelOptions
 from tradetape_services.cli.output import Json, Limit, dollars, labelled, say, show, show_json, show_table, wrapped
 from tradetape_services.cli.run import attend
 from tradetape_services.cli.summary import show_agreement, show_run
 
 app = App(name="runs")
+for _name, _function, _summary in (
+    ("import", "import_runs", "Import results of TradingAgents or Glassbench, or a bundle."),
+    ("export", "export_runs", "Write runs as csv, parquet, markdown or a bundle."),
+    ("score", "score_runs", "Get a verdict on runs, imported ones included."),
+):
+    app.command(f"{__package__}.transfers:{_function}", name=_name, help=_summary)
 
 
 @app.command(name="list")
-def list_runs(
-    *, symbol: str | None = None, status: Status | None = None, limit: Limit = None, json: Json = False
-) -> None:
+def list_runs(*, filters: Filters = NO_FILTERS, limit: Limit = None, json: Json = False) -> None:
     """List runs, newest first."""
+    query = filters.query()
     with connect() as api:
-        runs = list(islice(api.runs(symbol=symbol, status=status), limit))
+        runs = list(islice(api.runs(query=query), limit))
     if json:
         for view in runs:
             show_json(view)
@@ -35,7 +40,8 @@ def list_runs(
         ["run", "symbol", "date", "strategy", "model", "status", "rating", "calls", "cost", "flags"],
         [
             [
-                *(view.run_id, labelled(view.symbol, view.fixture), view.date, view.strategy, view.model),
+                *(view.run_id, labelled(view.symbol, view.fixture), view.date),
+                *(f"{view.strategy} (imported)" if view.imported else view.strategy, view.model),
                 *(view.status, view.rating, view.model_calls, dollars(view.cost_usd), len(view.flags)),
             ]
             for view in runs
@@ -45,26 +51,15 @@ def list_runs(
 
 
 @app.command
-def search(
-    *words: str, symbol: str | None = None, where: list[str] | None = None, limit: Limit = 25, json: Json = False
-) -> None:
-    """Find the runs whose reports, reasoning, tool results or data hold every word, newest first.
-
-    Args:
-        where: A filter of the dashboard's table, such as rating=Buy. May repeat.
-    """
-    if not (text := " ".join(words).strip()):
+def search(*words: str, filters: Filters = NO_FILTERS, limit: Limit = 25, json: Json = False) -> None:
+    """Find the runs whose reports, reasoning, tool results or data hold every word, newest first."""
+    if not (query := filters.query(words=words)).q:
         raise BadInput("bad_usage", "No word was given; try `tradetape runs search margin`.")
-    facets: dict[str, tuple[str, ...]] = {"symbol": (symbol,)} if symbol else {}
-    for name, _, value in (each.partition("=") for each in where or ()):
-        if name not in FACETS or not value:
-            raise BadInput("bad_filter", f"--where takes NAME=VALUE, with one of {', '.join(FACETS)}.")
-        facets[name] = (*facets.get(name, ()), value)
     found: list[Match] = []
     with connect() as api:
         total = wanted = limit or MAX_ROWS
         while left := max(min(total, wanted) - len(found), 0):
-            table = api.table(RunQuery(q=text, facets=facets, offset=len(found), limit=min(left, MAX_ROWS)))
+            table = api.table(replace(query, offset=len(found), limit=min(left, MAX_ROWS)))
             found, total = [*found, *table.rows], table.total
     for row in found:
         show_json(row) if json else _show_match(row)

@@ -45,7 +45,7 @@ def progress(doing: str) -> Iterator[Callable[[str], None]]:
 
 
 def _read(path: Path) -> bytes:
-    _require_within_limit(path, path.stat().st_size)
+    require_within_limit(path, path.stat().st_size)
     return path.read_bytes()
 
 
@@ -58,7 +58,7 @@ def _pack(folder: Path) -> bytes:
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and path.is_file()
     ]
-    _require_within_limit(folder, sum(path.stat().st_size for path in files))
+    require_within_limit(folder, sum(path.stat().st_size for path in files))
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1, dereference=True) as tar:
         for path in files:
@@ -66,8 +66,8 @@ def _pack(folder: Path) -> bytes:
     return packed.getvalue()
 
 
-def _require_within_limit(path: Path, size: int) -> None:
-    if size > MAX_UPLOAD_BYTES:
-        limit = MAX_UPLOAD_BYTES // 1024**2
+def require_within_limit(path: Path, size: int, most: int = MAX_UPLOAD_BYTES) -> None:
+    if size > most:
+        limit = most // 1024**2
         message = f"{path} is {size / 1024**2:,.0f} MiB and the limit is {limit}; import it in parts."
         raise TooLarge("too_large", message)

@@ -36,7 +36,7 @@ def score(
     command = options.checked(fields, ScoreCommand)
     writing.check(file, reading.universe)
     with connect() as api:
-        _report(api, api.score(command).verdict_id, writing, json)
+        report(api, api.score(command).verdict_id, writing, json)
 
 
 @app.command(name="list")
@@ -69,7 +69,7 @@ def show_verdict(verdict: str, *, writing: Writing = NO_WRITING, json: Json = Fa
     """Print a verdict as it was issued."""
     writing.check()
     with connect() as api:
-        _report(api, verdict, writing, json)
+        report(api, verdict, writing, json)
 
 
 @app.command(name="score")
@@ -78,7 +78,7 @@ def score_again(verdict: str, *, terms: Terms = NO_TERMS, writing: Writing = NO_
     scoring = terms.scoring()
     writing.check()
     with connect() as api:
-        _report(api, api.score_again(verdict, scoring).verdict_id, writing, json)
+        report(api, api.score_again(verdict, scoring).verdict_id, writing, json)
 
 
 @app.command
@@ -116,7 +116,7 @@ def recompute(file: Path, *, writing: Writing = NO_WRITING, json: Json = False) 
     return int(bool(differences))
 
 
-def _report(api: Client, verdict_id: str, writing: Writing, json: bool) -> None:
+def report(api: Client, verdict_id: str, writing: Writing, json: bool) -> None:
     result = api.result(verdict_id)
     if json:
         show_json({"verdict_id": verdict_id} | asdict(result))

@@ -63,7 +63,7 @@ async def event_page(
     strategy = await store.load(family[0].decode_as(RunRequested).graph, Strategy) if is_run else None
     causes = lineage.causes(family, strategy)
     known = {each.position: each for each in family}
-    for started in (each for each in family if each.type == RunStarted.TYPE):
+    for started in (each for each in family if each.type == RunStarted.TYPE and not each.origin):
         ingests = await _pinned(store, started.decode_as(RunStarted))
         known |= {each.position: each for each in ingests}
         causes[started.position] = sorted({*causes[started.position], *(each.position for each in ingests)})

@@ -10,6 +10,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from tradetape.backtests import issuing
+from tradetape.errors import Conflict
 from tradetape.evaluation import exploring
 from tradetape.evaluation.dossier import Dossier
 from tradetape.evaluation.inputs import Cell
@@ -63,7 +64,15 @@ async def sheet_of(store: Store, verdict_id: str, terms: Scoring) -> Sheet:
     if sheet := _kept.get((verdict_id, terms)):
         return sheet
     verdict = await grids.verdict(store, verdict_id)
-    issued, stored = await store.load(verdict.result, Result), await store.load(verdict.inputs, Dossier)
+    issued = await store.load(verdict.result, Result)
+    try:
+        stored = await issuing.inputs(store, verdict)
+    except Conflict:
+        if terms != Scoring():
+            raise
+        # Its bundle left the prices out, so it is shown as it was issued, and is not kept in case they follow.
+        cells = (await store.load(verdict.inputs, Dossier)).cells
+        return Sheet(verdict_id, issued, issued, None, {}, _returns(issued, None), _trades(issued, cells))
     market = await issuing.market_of(store, [stored], issued.data_position or 0)
     dossier = replace(stored, options=replace(terms.over(stored.options), placebos=0))
 

@@ -1,0 +1,85 @@
+"""Finding the results among some files. A file that cannot be read is named, and the others are still read."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import reduce
+from pathlib import PurePosixPath
+
+from tradetape.errors import BadInput
+from tradetape.transfers import glassbench, tradingagents
+from tradetape.transfers.results import Result, joined, merged
+from tradetape.wire.transfers import RESULT_FILE, Skipped
+
+MAX_REPORT_BYTES = 2 * 1024**2
+
+
+def find(files: Mapping[str, bytes], encoding: str | None = None) -> tuple[list[Result], list[Skipped]]:
+    """A file that comes alone is read whatever its name."""
+    finder = _Finder(files, encoding or "utf-8-sig")
+    is_alone = sum(not path.endswith("-wal") for path in files) == 1
+    # In order of trust: a database, a run's events, its state, and then its reports.
+    for path in sorted(files, key=lambda path: (not path.endswith(".jsonl"), not path.endswith(".json"), path)):
+        if is_alone or RESULT_FILE.search(path):
+            with finder.reading(path):
+                finder.read(path, is_alone)
+    return finder.results(), finder.skipped
+
+
+class _Finder:
+    def __init__(self, files: Mapping[str, bytes], encoding: str) -> None:
+        self._files, self._encoding = files, encoding
+        self._rows: list[Result] = []
+        self._logs: list[Result] = []
+        self._folders: defaultdict[str, list[Result]] = defaultdict(list)
+        self._spoiled: set[str] = set()
+        self.skipped: list[Skipped] = []
+
+    def read(self, path: str, is_alone: bool) -> None:
+        content, name, folder = self._files[path], PurePosixPath(path.lower()), tradingagents.folder_of(path)
+        if name.suffix == ".db" or content.startswith(glassbench.SQLITE):
+            for source, row, reports in glassbench.from_database(path, content, self._files.get(f"{path}-wal")):
+                with self.reading(source):
+                    self._rows.append(glassbench.from_row(source, row, reports))
+        elif name.suffix == ".json":
+            states = list(tradingagents.from_states(path, content))
+            (self._folders[folder] if name.name == "state.json" and len(states) == 1 else self._logs).extend(states)
+        elif name.suffix == ".jsonl":
+            self._folders[folder].append(glassbench.from_events(path, self._text(content).split("\n")))
+        elif name.suffix == ".log":
+            self._folders[folder].append(tradingagents.from_messages(path, self._text(content)))
+        elif name.suffix == ".md" and (is_alone or tradingagents.is_known_report(path)):
+            if len(content) > MAX_REPORT_BYTES:
+                raise ValueError(f"it is over {MAX_REPORT_BYTES // 1024**2} MiB")
+            self._folders[folder].append(tradingagents.from_report(path, self._text(content)))
+
+    def results(self) -> list[Result]:
+        folders = [
+            reduce(joined, [Result(source=folder or parts[0].source), *parts, tradingagents.from_folder(folder)])
+            for folder, parts in self._folders.items()
+            if parts and folder not in self._spoiled
+        ]
+        return merged([*self._rows, *folders, *self._logs])
+
+    @contextmanager
+    def reading(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, RecursionError) as error:
+            is_text = not isinstance(error, UnicodeError)
+            cause = (
+                f"{error}; mend or remove it" if is_text else f"it is not {self._encoding} text; give its --encoding"
+            )
+            self.skipped.append(Skipped(path=path, code="unreadable_file", message=f"{path} cannot be read: {cause}."))
+            # The record cannot be mended, so a result with a part missing must not enter it.
+            if path.lower().endswith((".md", "/state.json")):
+                self._spoiled.add(tradingagents.folder_of(path))
+
+    def _text(self, content: bytes) -> str:
+        try:
+            return io.TextIOWrapper(io.BytesIO(content), self._encoding).read()
+        except LookupError:
+            raise BadInput(
+                "bad_encoding", f"{self._encoding!r} is no text encoding; name one such as cp1252."
+            ) from None

@@ -1,0 +1,120 @@
+"""Reading a decision out of another program's reports.
+
+Only a line that opens with its label counts, so a rating or a price that is merely mentioned is never taken. A rating
+that cannot be read is a failure, and a level that cannot be read is absent and flagged.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from tradetape.events.calls import Reply
+from tradetape.events.runs import RunFlagged
+from tradetape.events.values import MAX_HORIZON_BARS, Decision, Rating
+from tradetape.strategies import answers
+from tradetape.strategies.answers import Unreadable, shown
+
+# For each field, the engine's own label and then those that models use in free text. The first that occurs decides.
+_RATING = (
+    r"(?:final |overall )?rating|(?:最终)?评级",
+    r"final (?:transaction proposal|(?:trade |trading |investment )?(?:recommendation|decision|verdict))|最终(?:建议|决策)",
+    r"(?:my |our |clear |investment )?(?:final )?(?:recommendation|decision|verdict)|action|投资建议|建议|决策",
+)
+_LEVELS = {
+    "entry": (r"entry price", r"entry(?: level| point)?|入场价格?"),
+    "stop": (r"stop[ -]?loss", r"stop(?:[ -]loss)?(?: price| level)?|止损[价位]*"),
+    "target": (r"price target", r"target(?: price)?|take[ -]profit|目标价[格位]?"),
+}
+_HORIZON = (r"time horizon", r"(?:investment )?horizon|holding period")
+_BARS = {"trading day": 1, "session": 1, "day": 1, "week": 5, "month": 21, "quarter": 63, "year": 252}
+
+_MAX_LINE_CHARS = 400
+_OPENING = r"[\s#|•+-]*(?:\d{1,2}[.)]\s*)?"
+_MARKS = re.compile(r"[*_`]")
+_ASIDE = re.compile(r"[(（][^()（）]*[)）]")
+_END_OF_CLAUSE = re.compile(r"[.。!—–|]|\s-+\s")
+_RATING_WORD = re.compile(r"\b(?:buy|overweight|hold|underweight|sell)\b|买入|增持|持有|减持|卖出", re.I | re.A)
+_ABSENT = re.compile(r"(?:not (?:provided|applicable|specified|set|given)|none|null|n/?a)\b|[-—–]*$", re.I)
+_MONEY = r"(?:(?:[A-Z]{0,2}\$|[£€¥]|USD)\s?)?"
+_NUMBER = r"(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:\.\d{1,18})?"
+_PRICE = re.compile(
+    rf"(?:(?:about|around|approx(?:imately|\.)?|near|at|below|above|under)\s+|[~≈]\s*)?{_MONEY}({_NUMBER})"
+    # A percentage, a multiple, an average's length, a date or a decimal comma is no price.
+    r"(?![.,/]?\d|-?[a-z]|-\d+-|\s*(?:[%％×]|x\b|percent|atr\b|days?\b))"
+    rf"(?:\s*(?:[-–—~/]|to|or)\s*{_MONEY}({_NUMBER})(?![.,]?\d|-\w|\s*[%％]))?",
+    re.I | re.A,
+)
+_SPAN = re.compile(rf"(\d{{1,3}}(?:\.\d+)?)[ -]*({'|'.join(_BARS)})s?\b", re.I | re.A)
+
+
+def read_plan(manager: str, trader: str, symbol: str) -> tuple[Decision, list[RunFlagged]]:
+    """The manager gives the rating, target and horizon, and the trader the entry and stop, unless only the other has."""
+    rating, levels, flags = read_rating(manager, symbol), {}, []
+    for name, labels in _LEVELS.items():
+        first, second = (manager, trader) if name == "target" else (trader, manager)
+        try:
+            levels[name] = _price(_values(first, labels) or _values(second, labels))
+        except Unreadable as error:
+            flags.append(RunFlagged(code="level_unread", message=f"The {name} is left out, as {error}."))
+    horizon = _horizon(_values(manager, _HORIZON) or _values(trader, _HORIZON))
+    entry, stop, target = (levels.get(name) for name in _LEVELS)
+    thesis = answers.read_thesis(manager)
+    return Decision(rating=rating, thesis=thesis, entry=entry, stop=stop, target=target, horizon=horizon), flags
+
+
+def read_rating(report: str, symbol: str) -> Rating:
+    # The engine prints its typed rating first, and a typed field wins over any prose below it.
+    opening = _values(report.strip().partition("\n")[0], _RATING[:1])
+    for values in (opening, *(_values(report, [label]) for label in _RATING)):
+        if stated := [each for each in values if _RATING_WORD.search(_clause(each))]:
+            if len(ratings := {_rating(each, symbol) for each in stated}) > 1:
+                raise Unreadable(f"it gives more than one rating ({' and '.join(sorted(ratings))})")
+            return ratings.pop()
+        if opening:
+            return answers.read_rating(opening[0])
+    raise Unreadable("no line of it states a rating")
+
+
+def _rating(value: str, symbol: str) -> Rating:
+    plain = re.sub(rf"^strong |\s\$?{re.escape(symbol)}(?!\w)", "", _clause(value), flags=re.I)
+    return answers.read_decision(Reply(text=f"Rating: {plain}"), "view").rating
+
+
+def _clause(value: str) -> str:
+    """Reasons follow a rating, in brackets or after a dash, and may well name other ratings."""
+    return _END_OF_CLAUSE.split(_ASIDE.sub("", value), maxsplit=1)[0].strip(" \"'“”[]")
+
+
+def _values(report: str, labels: Sequence[str]) -> list[str]:
+    lines = [line for each in report.splitlines() if (line := _MARKS.sub("", each[:_MAX_LINE_CHARS]).strip())]
+    return next((found for label in labels if (found := list(_labelled(lines, label)))), [])
+
+
+def _labelled(lines: Sequence[str], label: str) -> Iterator[str]:
+    """A value follows its label's colon, or stands on the line below a label that is a heading."""
+    pattern = re.compile(rf"{_OPENING}(?:{label})\s*(?:(?:[:：|]|[-–—]\s)\s*(.*))?", re.I)
+    for line, below in zip(lines, [*lines[1:], ""], strict=False):
+        if found := pattern.fullmatch(" ".join(line.split())):
+            yield found[1] or ("" if re.search("[:：]", below[:30]) else below.lstrip("#-• "))
+
+
+def _price(values: Sequence[str]) -> Decimal | None:
+    prices = set()
+    for value in (each for each in values if not _ABSENT.match(each)):
+        if (found := _PRICE.match(value)) is None:
+            raise Unreadable(f"{shown(value)} is not a price")
+        price, other = (Decimal((each or "0").replace(",", "")) for each in found.groups())
+        if price / 2 < other < price * 2:
+            raise Unreadable(f"{shown(value)} is a range")
+        prices.add(price)
+    if len(prices) > 1:
+        raise Unreadable(f"the report gives {len(prices)} different ones")
+    # Models write 0 for a level that they do not give.
+    return (prices.pop() or None) if prices else None
+
+
+def _horizon(values: Sequence[str]) -> int | None:
+    """The far end of the first span, in sessions: "1-3 months" is 63."""
+    if not values or (found := _SPAN.search(values[0])) is None:
+        return None
+    return min(round(float(found[1]) * _BARS[found[2].lower()]), MAX_HORIZON_BARS) or None
