@@ -80,7 +80,7 @@ def setup_of(request: RunRequested, strategy: Strategy) -> Setup:
         engine_version=request.release,
         providers=tuple(sorted({choice.model.partition(":")[0] for choice in request.models.values()})),
         analysts=tuple(name for name in strategy.options.analysts if name in strategy.blocks),
-        rounds=max(agent.rounds for agent in request.agents),
+        rounds=max((agent.rounds for agent in request.agents), default=1),
     )
 
 
@@ -90,7 +90,7 @@ def row_of(view: RunView, setup: Setup, tool_calls: int) -> RunRow:
         tool_calls=tool_calls,
         flag_codes=tuple(sorted({flag.code for flag in view.flags})),
         error_code=view.error.code if view.error else None,
-        agents_done=sum(agent.state in ("done", "abstained") for agent in view.agents),
+        agents_done=sum(agent.state in ("done", "abstained", "skipped") for agent in view.agents),
         agents_total=len(view.agents),
     )
 

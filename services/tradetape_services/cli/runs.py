@@ -84,8 +84,8 @@ def show_one(run: str, *, json: Json = False) -> None:
             return show_json(view)
         reports = api.reports(run)
     for agent in view.agents:
-        if agent.state == "abstained":
-            show(f"== {agent.title}\n\n{wrapped(f'Abstained. {agent.conclusion}', '  ')}\n")
+        if agent.state in ("abstained", "skipped"):
+            show(f"== {agent.title}\n\n{wrapped(f'{agent.state.capitalize()}. {agent.conclusion}', '  ')}\n")
         for report in (each for each in reports if each.agent == agent.name):
             show(f"== {agent.title}{f', round {report.round}' * (agent.rounds > 1)}\n\n{wrapped(report.text, '  ')}\n")
     show_run(view, every_flag=True)
@@ -151,6 +151,10 @@ def replay(run: str, *, json: Json = False) -> int:
         rows = [[c.call.agent, c.call.iteration, c.call.turn, _verdict(c.identical)] for c in result.prompts]
         show_table(["agent", "round", "turn", "prompt"], rows, "The run made no model call.")
         outcome = result.decision.rating if result.decision else f"none, {result.failure and result.failure.code}"
+        if result.refusal:
+            outcome = f"none, {result.refusal.code}"
+        for change in result.changes:
+            show(change)
         show(f"\nDecision ({outcome}): {_verdict(result.decision_identical)}")
         show(f"The replay of {result.run_id} is {_verdict(result.identical)}. No model was called.")
     return int(not result.identical)
