@@ -2,11 +2,14 @@
 
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
 
 from tradetape.events.envelope import Instant
+from tradetape.events.values import DAILY as DAILY
+from tradetape.events.values import Interval as Interval
 from tradetape.events.values import require_positive
 
 ArticleKind = Literal["news", "announcements", "research", "social"]
@@ -22,10 +25,12 @@ Kind = Literal[
     "filings",
     "insiders",
     "macro",
+    "book",
+    "funding",
+    "open_interest",
+    "series",
 ]
-Interval = Literal["1m", "5m", "15m", "30m", "1h", "4h", "1d"]
 
-DAILY: Interval = "1d"
 # Finest first, and each divides the next.
 INTERVALS: dict[Interval, timedelta] = {
     "1m": timedelta(minutes=1),
@@ -38,6 +43,10 @@ INTERVALS: dict[Interval, timedelta] = {
 }
 # Macro series belong to no instrument. They are kept under this name, which no market can spell.
 MACRO = "_MACRO"
+# What only a perpetual has.
+PERPETUAL_KINDS: tuple[Kind, ...] = ("book", "funding", "open_interest")
+# Venues cap a settlement at a few percent. More than this is a percentage that was taken for a fraction.
+MAX_FUNDING_RATE = Decimal("0.05")
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
@@ -146,6 +155,55 @@ class Observation(Struct, frozen=True, kw_only=True, tag="observation"):
     value: Decimal
 
 
+class Book(Struct, frozen=True, kw_only=True, tag="book"):
+    """The order book as it was seen. Each level is a price and a quantity of the base coin, the best first."""
+
+    known_at: Instant
+    bids: tuple[tuple[Decimal, Decimal], ...]
+    asks: tuple[tuple[Decimal, Decimal], ...]
+
+    def __post_init__(self) -> None:
+        levels = (*reversed(self.bids), *self.asks)
+        for price, quantity in levels:
+            require_positive(price=price, quantity=quantity)
+        if not (self.bids and self.asks) or any(low[0] >= high[0] for low, high in pairwise(levels)):
+            raise ValueError("a book needs bids below its asks, each side from its best price")
+
+    @property
+    def mid(self) -> Decimal:
+        return (self.bids[0][0] + self.asks[0][0]) / 2
+
+
+class Funding(Struct, frozen=True, kw_only=True, tag="funding"):
+    """One settlement, at `known_at`. Longs paid shorts this fraction of their holding's value."""
+
+    known_at: Instant
+    rate: Decimal
+
+    def __post_init__(self) -> None:
+        if not (self.rate.is_finite() and abs(self.rate) <= MAX_FUNDING_RATE):
+            raise ValueError(f"a funding rate is a fraction up to {MAX_FUNDING_RATE}, such as 0.0001, not {self.rate}")
+
+
+class OpenInterest(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="open_interest"):
+    """Open contracts in the base coin or, where a venue gives no more, their `value` in the currency."""
+
+    known_at: Instant
+    quantity: Decimal | None = None
+    value: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(quantity=self.quantity, value=self.value)
+
+
+class Measure(Struct, frozen=True, kw_only=True, tag="measure"):
+    """One value of a named series about an instrument, such as an on-chain figure."""
+
+    known_at: Instant
+    series: str
+    value: Decimal
+
+
 class Undated(Struct, frozen=True, kw_only=True, tag="undated"):
     """Stands for an item that came with no date. No instant reaches it, so it can only be counted."""
 
@@ -154,7 +212,22 @@ class Undated(Struct, frozen=True, kw_only=True, tag="undated"):
     id: str
 
 
-Datum = Bar | Article | Statement | Split | Dividend | Profile | Filing | InsiderTrade | Observation | Undated
+Datum = (
+    Bar
+    | Article
+    | Statement
+    | Split
+    | Dividend
+    | Profile
+    | Filing
+    | InsiderTrade
+    | Observation
+    | Book
+    | Funding
+    | OpenInterest
+    | Measure
+    | Undated
+)
 
 
 def identify(datum: Datum) -> tuple[Kind, str]:
@@ -178,5 +251,13 @@ def identify(datum: Datum) -> tuple[Kind, str]:
             return "insiders", datum.id
         case Observation():
             return "macro", f"{datum.series}:{datum.date}"
+        case Book():
+            return "book", str(datum.known_at.timestamp())
+        case Funding():
+            return "funding", str(datum.known_at.timestamp())
+        case OpenInterest():
+            return "open_interest", str(datum.known_at.timestamp())
+        case Measure():
+            return "series", f"{datum.series}:{datum.known_at.timestamp()}"
         case Undated():
             return datum.kind, f"undated:{datum.id}"

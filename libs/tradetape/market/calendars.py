@@ -72,6 +72,17 @@ class Calendar:
         """Those that closed in a span, and the next one, which may have begun."""
         return self._sessions[self._closed_by(after) : self._closed_by(through) + 1]
 
+    def periods(self, interval: Interval, after: datetime, through: datetime) -> list[Hours]:
+        """The hours of each bar that finished in a span. For daily bars these are the sessions."""
+        if interval == DAILY:
+            return self.closed_between(after, through)
+        slots = ((hours, *slot) for hours in self.touching(after, through) for slot in hours.slots(interval))
+        return [Hours(of.day, start, end, presumed=of.presumed) for of, start, end in slots if after < end <= through]
+
+    def last_period(self, interval: Interval, instant: datetime) -> Hours:
+        """The hours of the latest bar to have closed."""
+        return self.periods(interval, self.last_closed(instant).opens_at, instant)[-1]
+
     def closes(self, interval: Interval, after: datetime, through: datetime) -> list[datetime]:
         """When each bar that finished in a span closed."""
         sessions = self.touching(after, through)

@@ -13,7 +13,7 @@ import msgspec
 
 from tradetape import settings
 from tradetape.errors import BadInput
-from tradetape.events.instrument import Instrument
+from tradetape.events.instrument import Instrument, Perpetual
 from tradetape.events.values import require_positive
 
 MAX_SYMBOL_CHARS = 40
@@ -28,6 +28,7 @@ class Listing(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     lot: Decimal | None = None
     tick: Decimal | None = None
     currency: str | None = None
+    perpetual: Perpetual | None = None
 
     def __post_init__(self) -> None:
         require_positive(lot=self.lot, tick=self.tick)
@@ -51,6 +52,8 @@ class Market(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     # How long after its close a free source's bar may still change.
     final_after_min: int = 30
     symbols: dict[str, Listing] = {}
+    # Where its symbols are linear perpetuals, their terms.
+    perpetual: Perpetual | None = None
 
     def __post_init__(self) -> None:
         require_positive(lot=self.lot, tick=self.tick)
@@ -110,8 +113,11 @@ def resolve(spelling: str) -> Instrument:
                 lot=own.lot or market.lot,
                 tick=own.tick or market.tick,
                 fixture=market.fixture,
+                perpetual=own.perpetual or market.perpetual,
             )
-    remedy = "write it like AAPL, 0700.HK, 600519.SS, VOD.L or BTC-USDT, or add its market to markets.toml"
+    remedy = (
+        "write it like AAPL, 0700.HK, 600519.SS, VOD.L, BTC-USDT or BTC/USDT:USDT, or add its market to markets.toml"
+    )
     raise BadInput("unknown_symbol", f"{spelling[:40]!r} is not a symbol of a supported market; {remedy}.")
 
 

@@ -31,7 +31,7 @@ from tradetape.events.data import (
     fetch_stream,
     import_stream,
 )
-from tradetape.events.market import DAILY, MACRO, Interval, Kind
+from tradetape.events.market import DAILY, MACRO, PERPETUAL_KINDS, Interval, Kind
 from tradetape.market import sources
 from tradetape.market.markets import market_of, parse_day, resolve
 from tradetape.runtime import Service
@@ -47,6 +47,7 @@ View = TypeVar("View", ImportView, AuditView, FetchView)
 # A wait is short, so that the client can show progress.
 WAIT_S = 1.0
 INGEST_WAIT_S = 30.0
+_OF_PERPETUALS: tuple[Kind, ...] = (*PERPETUAL_KINDS, "series")
 INTRADAY_DAYS = 5
 
 Wait = Annotated[bool, QueryParameter(description="Hold the answer for a moment while it is running.")]
@@ -149,7 +150,8 @@ def _request(command: FetchCommand) -> DataRequested:
             raise BadInput("bad_date", f"--from {first} is after the end of the span; choose an earlier date.")
         covering = [each for each in sources.SOURCES if each.name in home.sources or "macro" in each.kinds]
         offered = {kind for each in covering if source in (None, each) for kind in each.kinds}
-        for need in needs(committee, symbol, home.benchmark):
+        own = [Need(symbol=symbol, kind=kind, days=INTRADAY_DAYS) for kind in _OF_PERPETUALS if home.perpetual]
+        for need in (*needs(committee, symbol, home.benchmark), *own):
             intraday = command.interval != DAILY
             kinds = command.kinds or (("bars",) if intraday else offered)
             if need.kind not in kinds or (need.symbol not in (symbol, MACRO) and (command.kinds or intraday)):

@@ -250,6 +250,8 @@ def _rows(api: Client, symbol: str, kind: Kind, as_of: str | None, interval: Int
 
 def _show_rows(rows: Sequence[dict[str, Any]], kind: str, nothing: str) -> None:
     flat = [row | row.get("values", {}) | ({"items": " ".join(row["items"])} if "items" in row else {}) for row in rows]
+    for row in flat:
+        row |= {side: f"{row[side][0][0]} and {len(row[side]) - 1} more" for side in ("bids", "asks") if side in row}
     hidden = ("id", "url", "summary", "opened_at", "values", "kind", "type" * (kind != "actions"))
     columns = [name for name in dict.fromkeys(name for row in flat for name in row) if name not in hidden]
     show_table(columns, [[row.get(name) for name in columns] for row in flat], nothing)

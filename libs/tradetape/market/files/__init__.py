@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
+from functools import partial
 
 from tradetape.errors import BadInput, TooLarge
 from tradetape.events.data import FileOptions
 from tradetape.events.market import Kind, Undated
 from tradetape.market import tables
-from tradetape.market.files import bars, checksums, facts, statements, stockbench
+from tradetape.market.files import bars, checksums, facts, measures, statements, stockbench
 from tradetape.market.files.archive import is_archive, unpack
 from tradetape.market.files.reading import Reading
 from tradetape.market.tables import Sheet, Table, find_table, heading
@@ -79,6 +80,11 @@ def _layouts(sheet: Sheet, reading: Reading) -> Iterator[tuple[Table, Reader]]:
     for column in ("dividend", "split") if kind in (None, "actions") else ():
         if table := find_table(sheet, facts.ACTIONS, ["date", column], options):
             yield table, facts.read_actions
+    for measured, wanted in measures.COLUMNS.items():
+        # A column headed "value" could be anything, so a series must be asked for.
+        is_meant = kind == measured or (kind is None and measured != "series")
+        if is_meant and (table := find_table(sheet, wanted, ["known", "value"], options)):
+            yield table, partial(measures.read, measured)
     if kind in (None, "macro"):
         header = sheet.rows[0][1] if sheet.rows else []
         from_fred = len(header) > 1 and heading(str(header[0])) in ("observationdate", "periodstartdate")

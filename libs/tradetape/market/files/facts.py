@@ -144,14 +144,16 @@ def read_macro(reading: Reading, path: str, table: Table) -> None:
                 reading.data[MACRO].append(Observation(known_at=known_at, series=series, date=day, value=value))
 
 
-def known_from(row: Row, column: str, home: Market) -> datetime | None:
-    """Without a time of day, only the end of that day is certain."""
+def known_from(row: Row, column: str, home: Market, *, exact: bool = False) -> datetime | None:
+    """Without a time of day, only the end of that day is certain. `exact` is for what does happen at midnight."""
     found = row.moment(column, "clock" if column == "published" else None)
+    if exact and found and not isinstance(found, datetime):
+        found = datetime.combine(found, time.min)
     if isinstance(found, datetime):
         instant = row.instant(column, found)
         # Programs write a plain date as its midnight, which would show a whole day's news the evening before.
         midnights = (each.date() for each in (found, instant.astimezone(home.tz)) if each.time() == time.min)
-        return max([instant, *map(home.end_of, midnights)])
+        return instant if exact else max([instant, *map(home.end_of, midnights)])
     return home.end_of(found) if found else None
 
 
