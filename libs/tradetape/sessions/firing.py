@@ -1,0 +1,197 @@
+"""Firing a session: one transaction records the slot and requests its runs, so a slot fires once or not at all."""
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from msgspec.structs import replace
+
+from tradetape.errors import Problem, Unreachable
+from tradetape.events import Draft, derive_id
+from tradetape.events.sessions import (
+    SessionAsked,
+    SessionDecided,
+    SessionFired,
+    SessionSkipped,
+    Trigger,
+    on_firing,
+    on_session,
+    session_stream,
+)
+from tradetape.events.values import Failure
+from tradetape.runtime import Service
+from tradetape.sessions import capping, picking
+from tradetape.sessions.managing import pause, require_kept, timetable_of
+from tradetape.sessions.timing import Gap
+from tradetape.store import DuplicateEvent, Store, VersionConflict, sessions, strategies
+from tradetape.store.sessions import Session
+from tradetape.submitting import requesting
+from tradetape.submitting.planning import new_id
+from tradetape.wire.runs import RunCommand
+
+# After a start, a slot may fall due before the gateway or ingest answers.
+PATIENCE = timedelta(minutes=2)
+RETRY_S = 3.0
+_OUR_OWN = ("gateway_unreachable", "nats_unreachable", "ingest_unreachable", "fetch_pending")
+
+
+@dataclass(frozen=True)
+class _Firing:
+    session: Session
+    firing_id: str
+    slot: datetime
+    trigger: Trigger
+    by: str | None = None
+    date: str | None = None
+
+
+async def account_for(store: Store, session_id: str, now: datetime) -> datetime | None:
+    """Pause at a cap, record the slots that are gone, and return the one that is due."""
+    due, session = None, await sessions.load(store, session_id)
+    if session.status == "active" and (cap := await capping.check(store, session, now)):
+        await pause(store, session, None, cap)
+
+    async def decide(session: Session) -> list[Draft]:
+        nonlocal due
+        if session.status != "active":
+            due = None
+            return []
+        gaps, due = timetable_of(session.created).account_for(await sessions.accounted_until(store, session), now)
+        return [_skipping(session_id, gap) for gap in gaps]
+
+    await _append(store, session_id, decide)
+    return due
+
+
+async def fire_due(service: Service, session_id: str, trigger: Trigger, now: datetime | None = None) -> None:
+    """Safe to call at any time, and from any number of places at once."""
+    store, now = service.store, now or datetime.now(UTC)
+    if (slot := await account_for(store, session_id, now)) is None:
+        return
+    firing = _Firing(await sessions.load(store, session_id), derive_id(session_id, slot).hex[:16], slot, trigger)
+    try:
+        drafts = await _patiently(partial(_plan, service, firing))
+    except Problem as problem:
+        failure = Failure(code=problem.code, message=problem.message)
+        drafts = [_skipping(session_id, Gap("failed", slot, slot, 1), failure)]
+
+    async def decide(session: Session) -> list[Draft]:
+        # Fetching takes a while, in which the session may have been paused, or the slot given up as missed.
+        return drafts if session.status == "active" and await sessions.accounted_until(store, session) < slot else []
+
+    await _append(store, session_id, decide)
+
+
+async def fire_now(service: Service, session: Session, date: str | None, key: str | None, by: str) -> str:
+    """An extra firing, whatever the calendar says, and of a paused session too. Returns its id."""
+    require_kept(session)
+    firing_id = new_id(key, session.session_id, date)
+    if await sessions.firing(service.store, firing_id) is None:
+        drafts = await _plan(service, _Firing(session, firing_id, datetime.now(UTC), "person", by, date))
+
+        async def decide(session: Session) -> list[Draft]:
+            require_kept(session)
+            return drafts
+
+        await _append(service.store, session.session_id, decide)
+    return firing_id
+
+
+async def _append(store: Store, session_id: str, decide: Callable[[Session], Awaitable[Sequence[Draft]]]) -> None:
+    """`Log.decide`, without reading a stream that grows with every slot."""
+    while True:
+        version = await sessions.version(store, session_id)
+        try:
+            if drafts := await decide(await sessions.load(store, session_id)):
+                await store.append(*drafts, expected_version=version)
+            return
+        except DuplicateEvent:
+            return
+        except VersionConflict:
+            continue
+
+
+def _skipping(session_id: str, gap: Gap, failure: Failure | None = None) -> Draft:
+    fact = SessionSkipped(
+        session_id=session_id, first=gap.first, slot=gap.last, slots=gap.slots, reason=gap.reason, failure=failure
+    )
+    return on_session(session_id, fact, fact.TYPE, gap.last)
+
+
+async def _patiently(plan: Callable[[], Awaitable[list[Draft]]]) -> list[Draft]:
+    until = datetime.now(UTC) + PATIENCE
+    while True:
+        try:
+            return await plan()
+        except Unreachable:
+            if datetime.now(UTC) > until:
+                raise
+            await asyncio.sleep(RETRY_S)
+
+
+async def _plan(service: Service, firing: _Firing) -> list[Draft]:
+    store, created = service.store, firing.session.created
+    command = replace(await store.load(created.command, RunCommand), date=firing.date)
+    if created.account_id and created.strategy is None:
+        command = await strategies.for_account(store, created.account_id, command)
+    as_of = requesting.instant_of(created.watchlist[0], firing.date, datetime.now(UTC))
+    picked = await picking.pick(store, created, as_of)
+    command = replace(command, symbols=picked.symbols)
+    planned = await requesting.plan(store, command, created.session_id, must_be_priced=created.budget_usd is not None)
+    models = await requesting.models_of(service, planned)
+    fired = _fired(firing, planned.stored.version_id, picked)
+    cause = Draft(
+        session_stream(fired.session_id), fired, derive_id(fired.firing_id, fired.TYPE), correlation_id=fired.session_id
+    )
+    drafts, problems = [cause], []
+    for question, ids in requesting.run_ids(planned, firing.firing_id).items():
+        symbols = [each.symbol for each in question]
+        try:
+            requests = await requesting.requests(service, planned, models, question, ids, as_of, firing.firing_id)
+        except Problem as problem:
+            if problem.code in _OUR_OWN:
+                raise
+            # One symbol without a price must not cost the others their turn.
+            problems.append(problem)
+            drafts.append(_failing(fired, ",".join(symbols), problem))
+        else:
+            drafts += [dataclasses.replace(each, causation_id=cause.event_id) for each in requests]
+            drafts.append(_asking(fired, ",".join(symbols), ids, held=not picked.held.isdisjoint(symbols)))
+    if len(problems) == len(planned.questions):
+        raise problems[0]
+    return drafts
+
+
+def _fired(firing: _Firing, version_id: str | None, picked: picking.Picked) -> SessionFired:
+    return SessionFired(
+        session_id=firing.session.session_id,
+        firing_id=firing.firing_id,
+        slot=firing.slot,
+        trigger=firing.trigger,
+        by=firing.by,
+        expires_at=timetable_of(firing.session.created).good_until(firing.slot),
+        version_id=version_id,
+        screened=picked.screened,
+    )
+
+
+def _asking(fired: SessionFired, symbol: str, run_ids: tuple[str, ...], *, held: bool) -> Draft:
+    asked = SessionAsked(
+        session_id=fired.session_id,
+        firing_id=fired.firing_id,
+        symbol=symbol,
+        held=held,
+        run_ids=run_ids,
+        expires_at=fired.expires_at,
+    )
+    return on_firing(fired.firing_id, asked, run_ids[0], asked.TYPE)
+
+
+def _failing(fired: SessionFired, symbol: str, problem: Problem) -> Draft:
+    failed = SessionDecided(
+        session_id=fired.session_id, firing_id=fired.firing_id, symbol=symbol, outcome="failed", message=problem.message
+    )
+    return on_firing(fired.firing_id, failed, fired.firing_id, failed.TYPE, symbol)
