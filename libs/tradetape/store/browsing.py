@@ -131,7 +131,9 @@ async def rows(log: Log, positions: Sequence[int], kind: type[R]) -> list[R]:
 
 async def views(log: Log, positions: Sequence[int]) -> list[RunView]:
     """In the order given."""
-    query = "select view from unnest($1::bigint[]) with ordinality given (position, n) join runs using (position) order by n"
+    query = (
+        "select view from unnest($1::bigint[]) with ordinality p (position, n) join runs using (position) order by n"
+    )
     return [msgspec.json.decode(row[0], type=RunView) for row in await log.sql.fetch(query, positions)]
 
 

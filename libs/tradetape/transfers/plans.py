@@ -17,7 +17,8 @@ from tradetape.strategies.answers import Unreadable, shown
 # For each field, the engine's own label and then those that models use in free text. The first that occurs decides.
 _RATING = (
     r"(?:final |overall )?rating|(?:最终)?评级",
-    r"final (?:transaction proposal|(?:trade |trading |investment )?(?:recommendation|decision|verdict))|最终(?:建议|决策)",
+    r"final (?:transaction proposal|(?:trade |trading |investment )?(?:recommendation|decision|verdict))"
+    r"|最终(?:建议|决策)",
     r"(?:my |our |clear |investment )?(?:final )?(?:recommendation|decision|verdict)|action|投资建议|建议|决策",
 )
 _LEVELS = {
@@ -48,7 +49,7 @@ _SPAN = re.compile(rf"(\d{{1,3}}(?:\.\d+)?)[ -]*({'|'.join(_BARS)})s?\b", re.I |
 
 
 def read_plan(manager: str, trader: str, symbol: str) -> tuple[Decision, list[RunFlagged]]:
-    """The manager gives the rating, target and horizon, and the trader the entry and stop, unless only the other has."""
+    """The manager gives the target and horizon, and the trader the entry and stop. Each fills in for the other."""
     rating, levels, flags = read_rating(manager, symbol), {}, []
     for name, labels in _LEVELS.items():
         first, second = (manager, trader) if name == "target" else (trader, manager)

@@ -39,7 +39,7 @@ async def read_table(request: AnyRequest) -> RunTable:
 
 
 def query_of(request: AnyRequest, *others: str) -> RunQuery:
-    """Empty values, which a form sends for its blank fields, mean no filter. `others` are the route's own parameters."""
+    """Empty values, which a form sends for its blank fields, mean no filter. `others` are the route's own."""
     given = {name: kept for name, values in request.query_params.dict().items() if (kept := _filled(values))}
     fields: dict[str, Any] = {
         name: values[-1] for name, values in given.items() if name not in (*FACETS, "lang", *others)

@@ -77,7 +77,8 @@ def export_runs(
     by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
     chosen = format or by_suffix.get(output.suffix.lower().replace(".zip", ".tradetape") if output else "", "csv")
     if output is None and chosen in ("parquet", "bundle") and sys.stdout.isatty():
-        if (output := Path(f"runs{SUFFIXES[chosen]}")).exists():
+        output = Path(f"runs{SUFFIXES[chosen]}")
+        if output.exists():
             raise BadInput("bad_path", f"{output} exists; name the file with --output.")
     Writing(csv=output).check()
     query = filters.query(runs)
