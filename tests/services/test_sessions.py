@@ -24,7 +24,7 @@ from tradetape.store import Store, runs, sessions
 from tradetape_services.orchestrator.scheduling import match_schedule
 
 BOTH = (SYMBOL, "BOLT.DEMO")
-PRICED = '[prices."custom:m"]\ninput = 1\noutput = 2\n'
+PRICED = '[models."custom:m"]\nprice = {input = 0, output = 30}\n[roles.all]\nmax_output_tokens = 1000'
 
 
 @pytest.fixture
@@ -257,7 +257,7 @@ def test_a_session_pauses_at_its_cap_and_its_trades_are_reviewed_and_judged(api,
         ({"approve": True}, "bad_session"),
         ({"every": "90s"}, "bad_span"),
         ({"top": 1, "screen": "luck"}, "unknown_screen"),
-        ({"budget_usd": Decimal(1)}, "model_not_priced"),
+        ({"budget_usd": Decimal(1)}, "unpriced_model"),
         ({"run": {"account": "nobody"}}, "unknown_account"),
         ({"run": {"symbols": (SYMBOL, "NOPE.DEMO")}}, "unknown_symbol"),
         ({"run": {"symbols": (SYMBOL, "0700.HK")}}, "mixed_markets"),
