@@ -13,7 +13,7 @@ from tradetape.evaluation.study import Plan
 from tradetape.events import Event
 from tradetape.events.accounts import HoldingMarked, Limits, OrderFilled, Policy
 from tradetape.trading.account import Account, evolve
-from tradetape.trading.sizing import BPS, Proposal
+from tradetape.trading.sizing import BPS, Moment, Proposal
 from tradetape.trading.step import RESEARCH_LIMITS, Input, open_simulated, step
 
 
@@ -81,6 +81,7 @@ def inputs_of(panel: Panel, plan: Plan, index: int) -> Iterator[Input]:
     """All that the account meets from one close to the next. The gate judges each decision just before its open."""
     yield from (column.delistings[index] for column in panel.columns if index in column.delistings)
     last_close = panel.before(index).closes_at
+    moment = Moment(now=last_close, day_starts_at=panel.before(index).opens_at)
     for number, decision in plan.get(index, {}).items():
         column = panel.columns[number]
         if column.live[index]:
@@ -92,6 +93,7 @@ def inputs_of(panel: Panel, plan: Plan, index: int) -> Iterator[Input]:
                 last_close_at=last_close,
                 next_close_at=panel.hours[index].closes_at,
                 as_of=last_close,
+                moment=moment,
             )
     yield panel.periods[index]
 

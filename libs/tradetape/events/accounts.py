@@ -130,6 +130,8 @@ class OrderApproved(Event, frozen=True, kw_only=True):
     aim: Aim | None = None
     # It can only reduce a holding, so it never lapses, and may wait behind the symbol's working order.
     is_exit: bool = False
+    # The run's own instant, where `decided_at` is later.
+    as_of: Instant | None = None
 
 
 @event("order.refused")

@@ -29,6 +29,8 @@ from tradetape.store.log import SELECT_EVENTS, Log, recorded_from
 from tradetape.trading.account import Account, evolve
 from tradetape.views.orders import OrderView
 
+Decide = Callable[[Account], Sequence[Event]]
+
 MAX_REMEMBERED = 256
 
 _folds: OrderedDict[str, tuple[Account, int, str]] = OrderedDict()
@@ -53,10 +55,14 @@ async def load(log: Log, account_id: str) -> tuple[Account | None, int]:
 
 
 async def get(log: Log, account_id: str) -> Account:
-    account, _ = await load(log, account_id) if account_id.isprintable() else (None, 0)
+    return (await _found(log, account_id))[0]
+
+
+async def _found(log: Log, account_id: str) -> tuple[Account, int]:
+    account, version = await load(log, account_id) if account_id.isprintable() else (None, 0)
     if account is None:
         raise NotFound("unknown_account", f"There is no account {account_id!r}; `tradetape accounts list` shows them.")
-    return account
+    return account, version
 
 
 async def lock(log: Log) -> None:
@@ -67,14 +73,18 @@ async def lock(log: Log) -> None:
     await log.sql.execute("select pg_advisory_xact_lock(hashtext('accounts'))")
 
 
-async def change(store: Store, account_id: str, decide: Callable[[Account], Sequence[Event]]) -> Sequence[Event]:
+async def change(store: Store, account_id: str, decide: Decide) -> Sequence[Event]:
     """Record what `decide` makes of the account as it is now. The facts are returned only once they are committed."""
     async with store.transaction() as log:
         await lock(log)
-        await get(log, account_id)
-        account, version = await load(log, account_id)
-        facts = decide(account) if account else ()
-        await record(log, account_id, version, facts, before=account)
+        return await apply(log, account_id, decide)
+
+
+async def apply(log: Log, account_id: str, decide: Decide) -> Sequence[Event]:
+    """`change`, inside a transaction that has taken the lock."""
+    account, version = await _found(log, account_id)
+    facts = decide(account)
+    await record(log, account_id, version, facts, before=account)
     return facts
 
 

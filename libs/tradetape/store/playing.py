@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 
 from tradetape.events import Event
 from tradetape.events.accounts import OrderFilled
-from tradetape.events.market import Dividend, Split
+from tradetape.events.data import Need
+from tradetape.events.market import Dividend, Kind, Split
 from tradetape.store import accounts, market
 from tradetape.store.log import Log
 from tradetape.strategies.holdings import Action, Held, Portfolio
@@ -52,12 +53,23 @@ async def portfolio(log: Log, account_id: str, as_of: datetime, days: int) -> Po
     )
 
 
+def needs_of(account: Account, until: datetime) -> tuple[Need, ...]:
+    """The data that would take each open symbol to `until`."""
+    kinds: tuple[Kind, ...] = ("bars", "actions")
+    days = {symbol: (until - place).days + 2 for symbol, place in places(account).items() if place < until}
+    return tuple(Need(symbol=symbol, kind=kind, days=days[symbol]) for symbol in sorted(days) for kind in kinds)
+
+
+def places(account: Account) -> dict[str, datetime]:
+    """How far each open symbol has been played."""
+    waiting = {symbol: order.decided_at for symbol, order in account.working.items()}
+    return waiting | {symbol: held.marked_at for symbol, held in account.holdings.items()}
+
+
 async def _periods_ahead(log: Log, account: Account, until: datetime) -> list[tuple[Session, ...]]:
-    places = {symbol: order.decided_at for symbol, order in account.working.items()}
-    places |= {symbol: held.marked_at for symbol, held in account.holdings.items()}
     periods: defaultdict[datetime, list[Session]] = defaultdict(list)
     reach = until
-    for symbol, place in places.items():
+    for symbol, place in places(account).items():
         ahead = await _sessions_ahead(log, symbol, place, until)
         reach = min(reach, ahead[-1].bar.known_at if ahead else place)
         for session in ahead:

@@ -60,6 +60,8 @@ def trade_sessions(account: Account, limits: Limits, policy: Policy, together: S
         _act(ledger, session)
     if together:
         _call_margin(ledger, opens, together[0].bar.opened_at)
+    for session in together:
+        _flatten(ledger, session.symbol, session.bar)
     fill_orders(ledger, limits, {each.symbol: each.bar for each in together if _due(ledger, each)}, opens)
     for rule in (_gap_past_level, _reach_level, _mark, _reach_horizon):
         for session in together:
@@ -70,7 +72,7 @@ def trade_sessions(account: Account, limits: Limits, policy: Policy, together: S
 
 def close_out(account: Account, policy: Policy, delisting: Delisting) -> list[Event]:
     ledger, symbol = Ledger(account, policy), delisting.symbol
-    if order := account.working.get(symbol):
+    while order := ledger.account.working.get(symbol):
         ledger.cancel(order, "delisted", f"{symbol} was delisted before the order could trade.")
     if held := account.holdings.get(symbol):
         ledger.close(symbol, "delisted", held.mark if delisting.price is None else delisting.price, delisting.at)
@@ -86,6 +88,8 @@ def _act(ledger: Ledger, session: Session) -> None:
                 ledger.add(
                     DividendPaid(symbol=symbol, ex_date=action.ex_date, amount=cash_amount(held * action.amount))
                 )
+        elif ledger.account.splits.get(symbol) == action.ex_date:
+            continue
         # An order that was priced after this bar is in the new shares already.
         elif held or ledger.account.working[symbol].decided_at < session.bar.known_at:
             ledger.add(HoldingSplit(symbol=symbol, ex_date=action.ex_date, old=action.old, new=action.new))
@@ -100,6 +104,12 @@ def _call_margin(ledger: Ledger, opens: Prices, at: datetime) -> None:
         ledger.close(symbol, "margin", opens.get(symbol, held.mark), at)
 
 
+def _flatten(ledger: Ledger, symbol: str, bar: Bar) -> None:
+    held = ledger.account.holdings.get(symbol)
+    if held and held.flattened_at and held.flattened_at <= bar.opened_at:
+        ledger.close(symbol, "flatten", bar.open, bar.opened_at)
+
+
 def _due(ledger: Ledger, session: Session) -> bool:
     """Whether this open is the one that the symbol's order waits for. An order that missed its own is cancelled."""
     order, bar = ledger.account.working.get(session.symbol), session.bar
@@ -109,7 +119,8 @@ def _due(ledger: Ledger, session: Session) -> bool:
     if bar.opened_at == order.decided_at:
         # That is the next open only in a market that never shuts, as the bar before or the calendar shows.
         return session.seamless or bar.known_at == order.expires_at
-    if bar.opened_at >= order.expires_at:
+    # A study takes no price but the next open's. An account that is kept must get out when it can.
+    if bar.opened_at >= order.expires_at and not (order.is_exit and ledger.account.pace != "data"):
         message = f"The session after the decision has no bar; the next is {bar.date}, too late to enter."
         ledger.cancel(order, "no_bar", message)
         return False

@@ -1,12 +1,28 @@
 """The events of one step. Each is folded as it happens, so that the next rule sees its effect."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 
 from tradetape.events import Event
-from tradetape.events.accounts import Exit, Leg, OrderApproved, OrderCancelled, OrderFilled, Policy, TradeClosed
+from tradetape.events.accounts import (
+    Exit,
+    Leg,
+    OrderApproved,
+    OrderCancelled,
+    OrderFilled,
+    OrderRefused,
+    Policy,
+    Refusal,
+    TradeClosed,
+)
+from tradetape.events.brokers import OrderSubmitted, Ticket, TicketChanged
 from tradetape.trading.account import Account, cash_amount, evolve
 from tradetape.trading.sizing import BPS
+from tradetape.trading.tickets import News, after
+
+# Of a broker's own words.
+MAX_MESSAGE_CHARS = 500
 
 
 class Ledger:
@@ -25,7 +41,7 @@ class Ledger:
     def fill(
         self, order: OrderApproved, leg: Leg, quantity: Decimal, level: Decimal, at: datetime, **marks: bool
     ) -> None:
-        """Trade at a level, with costs. A fill that leaves nothing held closes the trade."""
+        """Trade at a level, with the simulated costs."""
         symbol = order.instrument.symbol
         # A target is a limit order. All else is a market order, and slips.
         slippage = self.policy.slippage_bps / BPS
@@ -34,9 +50,52 @@ class Ledger:
         fill = OrderFilled(
             order_id=order.order_id, symbol=symbol, leg=leg, quantity=quantity, price=price, fee=fee, at=at, **marks
         )
+        self.book(fill)
+
+    def book(self, fill: OrderFilled) -> None:
+        """A fill that leaves nothing held closes the trade."""
         self.add(fill)
-        if leg != "entry" and not self.account.quantity_in(symbol):
-            self.add(self._closed(fill, leg))
+        if fill.leg != "entry" and not self.account.quantity_in(fill.symbol):
+            self.add(self._closed(fill, fill.leg))
+
+    def refuse(self, order: OrderApproved, refusals: Sequence[Refusal]) -> None:
+        self.add(
+            OrderRefused(
+                order_id=order.order_id,
+                run_id=order.run_id,
+                account_id=order.account_id,
+                instrument=order.instrument,
+                quantity=order.quantity,
+                refusals=tuple(refusals),
+            )
+        )
+
+    def hear(self, client_id: str, news: News, at: datetime, message: str = "") -> None:
+        """Move a ticket as the table of states says. News that changes nothing leaves no event."""
+        placed = self.account.link.tickets[client_id]
+        if (state := after(placed.state, news)) != placed.state:
+            self.add(
+                TicketChanged(
+                    order_id=placed.order.order_id,
+                    account_id=self.account.account_id,
+                    symbol=placed.symbol,
+                    client_id=client_id,
+                    state=state,
+                    at=at,
+                    message=message[:MAX_MESSAGE_CHARS],
+                )
+            )
+
+    def submit(self, order: OrderApproved, tickets: Sequence[Ticket], at: datetime) -> None:
+        self.add(
+            OrderSubmitted(
+                order_id=order.order_id,
+                account_id=order.account_id,
+                symbol=order.instrument.symbol,
+                tickets=tuple(tickets),
+                at=at,
+            )
+        )
 
     def close(self, symbol: str, leg: Exit, level: Decimal, at: datetime, *, ambiguous: bool = False) -> None:
         held = self.account.holdings[symbol]

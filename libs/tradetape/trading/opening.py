@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from tradetape.events.accounts import Aim, Limits, OrderApproved, Policy
 from tradetape.events.market import Bar
+from tradetape.trading import risk
 from tradetape.trading.account import CENT, ZERO, Prices
 from tradetape.trading.ledger import Ledger
 from tradetape.trading.sizing import kept, wanted, whole_lots, with_costs
@@ -30,6 +31,8 @@ def fill_orders(ledger: Ledger, limits: Limits, due: Mapping[str, Bar], opens: P
         order = ledger.account.working[symbol]
         if order.aim:
             entries += _pursue(ledger, limits, order, order.aim, bar, equity)
+        elif refusal := risk.poor_reward(order.stop, order.target, bar.open, order.quantity < 0, limits):
+            ledger.refuse(order, [refusal])
         else:
             entries.append(_entry(order, bar, order.quantity, _capacity(bar, ledger.policy)))
     _enter(ledger, entries, opens)
@@ -44,7 +47,7 @@ def _pursue(ledger: Ledger, limits: Limits, order: OrderApproved, aim: Aim, bar:
     leaves = min(abs(stays - held), room).copy_sign(-held)
     # A whole holding may always go, odd shares from a split included.
     leaves = -held if not (stays or capped) else _tradable(leaves, order, bar, policy)
-    adds = ZERO if capped else (want - stays) / with_costs(policy)
+    adds = ZERO if capped or ledger.account.halts else (want - stays) / with_costs(policy)
     if limits.max_order_notional is not None:
         # The gate saw this order at the last close, and a gap must not take it past the limit.
         adds = min(abs(adds), limits.max_order_notional / bar.open).copy_sign(adds)

@@ -1,51 +1,116 @@
-"""The risk gate. Each rule refuses with a stable code, the figure that it saw and the limit."""
+"""The risk gate. Each rule refuses with a stable code, the figure that it saw and the limit.
+
+An order for an outside broker meets the rules twice: at the last close when it is approved, and at the broker's own
+quote when it is about to be sent.
+"""
 
 from collections.abc import Callable
 from decimal import Decimal
 
-from tradetape.events.accounts import Limits, OrderApproved, Policy, Refusal
-from tradetape.trading.account import ZERO, Account, cash_amount
-from tradetape.trading.sizing import Proposal, Sized
+from msgspec import Struct
+
+from tradetape.events.accounts import Limits, Policy, Refusal
+from tradetape.events.instrument import Instrument
+from tradetape.trading.account import RATE_WINDOW, ZERO, Account, Prices, cash_amount
+from tradetape.trading.limits import mandate_gap
+from tradetape.trading.sizing import CLOSE, Moment, Proposal, Sized
 
 _FRACTION = Decimal("0.0001")
+_LIVE_PURPOSES = ("run", "session")
 
 
-def missing_input(proposal: Proposal, policy: Policy, *, is_exit: bool = False) -> list[Refusal]:
+class Case(Struct, frozen=True, kw_only=True):
+    """An order, and all that a rule may know about it."""
+
+    order: Sized
+    instrument: Instrument
+    account: Account
+    limits: Limits
+    moment: Moment
+    # Later prices than the account's marks, where a broker gave them.
+    prices: Prices = {}
+
+    @property
+    def symbol(self) -> str:
+        return self.instrument.symbol
+
+    @property
+    def equity(self) -> Decimal:
+        return self.account.equity_at(self.prices)
+
+
+def wrong_origin(proposal: Proposal, account: Account) -> list[Refusal]:
+    """What shows that a decision was never about this account as it is now. Not even an exit passes these."""
+    origin, instrument, found = proposal.origin, proposal.instrument, {}
+    if origin and origin.purpose == "shadow":
+        found["shadow_run"] = "The run only shadows a strategy, and never trades."
+    elif account.is_outside and not (origin and origin.purpose in _LIVE_PURPOSES):
+        found["backtest_run"] = "The run is from a backtest or an import; an outside account takes only fresh runs."
+    if account.is_outside and origin and (origin.backdated or origin.outdated):
+        found["past_run"] = "The run is dated in the past; run it again with no --date."
+    elif origin and account.pace != "data" and origin.decided_at < account.clock and origin.outdated:
+        now = f"{account.clock:%Y-%m-%d %H:%M} UTC"
+        found["clock_passed"] = f"The account's clock is past the run's, at {now}, and moves only forward."
+    if account.is_outside and instrument.fixture:
+        found["fixture_run"] = f"{instrument.symbol} is generated data, which no broker trades."
+    if account.pace != "data" and instrument.currency != account.currency:
+        found["wrong_currency"] = (
+            f"{instrument.symbol} is in {instrument.currency}, and the account in {account.currency}."
+        )
+    return [refuse(code, message) for code, message in found.items()]
+
+
+def missing_input(proposal: Proposal, policy: Policy) -> list[Refusal]:
     """What stops a decision from being sized at all. Nothing missing is ever replaced by a guess."""
     refusals = []
     if proposal.last_bar is None:
-        message = f"{proposal.instrument.symbol} has no price; import recent bars."
-        refusals.append(_refuse("no_price", message, None, None))
-    elif not is_exit and (behind := proposal.last_close_at - proposal.last_bar.known_at).total_seconds() > 0:
-        hours = Decimal(round(behind.total_seconds() / 3600))
+        refusals.append(refuse("no_price", f"{proposal.instrument.symbol} has no price; import recent bars."))
+    elif (behind := proposal.last_close_at - proposal.last_bar.known_at).total_seconds() > 0:
+        hours = round(behind.total_seconds() / 3600)
         message = f"The last price is {hours} hours older than the last close; the limit is 0."
-        refusals.append(_refuse("stale_price", message, hours, ZERO))
+        refusals.append(refuse("stale_price", message, hours, 0))
     levels = {"stop": proposal.decision.stop, "target": proposal.decision.target}
     if policy.kind == "bracket" and (absent := [name for name, level in levels.items() if level is None]):
         message = f"The decision gives no {' and no '.join(absent)}; a bracket needs 2 exits."
-        refusals.append(_refuse("missing_level", message, Decimal(2 - len(absent)), Decimal(2)))
+        refusals.append(refuse("missing_level", message, 2 - len(absent), 2))
     if policy.kind == "target" and proposal.decision.weight is None:
-        refusals.append(_refuse("missing_weight", "The decision gives no weight for the portfolio.", None, None))
+        refusals.append(refuse("missing_weight", "The decision gives no weight for the portfolio."))
     return refusals
 
 
-def broken_rules(order: Sized, proposal: Proposal, account: Account, limits: Limits) -> list[Refusal]:
+def broken_rules(case: Case) -> list[Refusal]:
     """Every rule that the order breaks, so that one refusal tells the whole story."""
-    rules = _AIM_RULES if order.aim else _BRACKET_RULES
-    return [refusal for rule in rules if (refusal := rule(order, proposal, account, limits))]
+    if case.order.aim is None:
+        rules = (*_BRACKET_RULES, *_ACCOUNT_RULES)
+    else:
+        # An aim needs no cash rule: sales at the same open pay for it, and it is cut to what they leave.
+        rules = (_order_size, _one_order, *_ACCOUNT_RULES) if case.order.adds else (_one_order,)
+    return [refusal for rule in rules if (refusal := rule(case))]
 
 
-def may_have_traded(order: OrderApproved, proposal: Proposal) -> bool:
-    """Whether the order's session is under way. Its bar comes at the close, and until then nobody knows."""
-    return proposal.last_close_at < order.expires_at < proposal.next_close_at
+def stale_quote(age_s: int, limits: Limits) -> Refusal | None:
+    return _over("stale_price", age_s, limits.max_price_age_s, "The broker's price is {:,} s old; the limit is {:,} s.")
 
 
-def _stop_side(order: Sized, _proposal: Proposal, _account: Account, _limits: Limits) -> Refusal | None:
-    return _level_side("stop", order.stop, order, below=not order.short)
+def poor_reward(
+    stop: Decimal | None, target: Decimal | None, price: Decimal, short: bool, limits: Limits
+) -> Refusal | None:
+    if stop is None or target is None or (least := limits.min_reward_to_risk) is None:
+        return None
+    reward, risk = (price - target, stop - price) if short else (target - price, price - stop)
+    ratio = max(reward, ZERO) / risk if risk > 0 else ZERO
+    if ratio >= least and ratio > 0:
+        return None
+    message = f"At {price} the trade stands to win {ratio:.2f} times what it risks; the least is {least}."
+    return refuse("reward_to_risk", message, ratio.quantize(_FRACTION), least)
 
 
-def _target_side(order: Sized, _proposal: Proposal, _account: Account, _limits: Limits) -> Refusal | None:
-    return _level_side("target", order.target, order, below=order.short)
+def _stop_side(case: Case) -> Refusal | None:
+    return _level_side("stop", case.order.stop, case.order, below=not case.order.short)
+
+
+def _target_side(case: Case) -> Refusal | None:
+    return _level_side("target", case.order.target, case.order, below=case.order.short)
 
 
 def _level_side(name: str, level: Decimal | None, order: Sized, *, below: bool) -> Refusal | None:
@@ -54,71 +119,164 @@ def _level_side(name: str, level: Decimal | None, order: Sized, *, below: bool) 
     if level is None or (level < nearest if below else level > nearest):
         return None
     message = f"The {name}, {level}, is not {'below' if below else 'above'} the entry at {nearest}."
-    return _refuse(f"{name}_wrong_side", message, level, nearest)
+    return refuse(f"{name}_wrong_side", message, level, nearest)
 
 
-def _entry_drift(order: Sized, _proposal: Proposal, _account: Account, limits: Limits) -> Refusal | None:
-    drift = abs((order.entry or order.price) / order.price - 1)
-    if (limit := limits.max_entry_drift_fraction) is None or drift <= limit:
+def _reward(case: Case) -> Refusal | None:
+    if _stop_side(case) or _target_side(case):
         return None
-    message = f"The planned entry, {order.entry}, is {drift:.2%} from the price; the limit is {limit:.2%}."
-    return _refuse("entry_drift", message, drift.quantize(_FRACTION), limit)
+    return poor_reward(case.order.stop, case.order.target, case.order.price, case.order.short, case.limits)
 
 
-def _one_lot(order: Sized, proposal: Proposal, _account: Account, _limits: Limits) -> Refusal | None:
-    if order.quantity:
+def _one_tick(case: Case) -> Refusal | None:
+    """Levels are rounded to the tick. A broker also wants one whole tick between them and the order."""
+    order, tick = case.order, case.instrument.tick
+    if not (order.limit and order.stop and order.target) or _stop_side(case) or _target_side(case):
         return None
-    lot = proposal.instrument.lot
+    if (gap := min(order.price - order.stop, order.target - order.limit)) >= tick:
+        return None
+    return refuse("below_tick", f"An exit lies {gap} beyond the entry; the least is one tick, {tick}.", gap, tick)
+
+
+def _entry_drift(case: Case) -> Refusal | None:
+    drift = abs((case.order.entry or case.order.price) / case.order.price - 1)
+    text = f"The planned entry, {case.order.entry}, is {{:.2%}} from the price; the limit is {{:.2%}}."
+    return _over_share("entry_drift", drift, case.limits.max_entry_drift_fraction, text)
+
+
+def _one_lot(case: Case) -> Refusal | None:
+    if (order := case.order).quantity:
+        return None
+    lot = case.instrument.lot
     message = f"At {order.price} the order comes to {order.quantity} shares; the smallest lot is {lot}."
-    return _refuse("below_lot", message, order.quantity, lot)
+    return refuse("below_lot", message, order.quantity, lot)
 
 
-def _order_size(order: Sized, _proposal: Proposal, _account: Account, limits: Limits) -> Refusal | None:
-    notional = cash_amount(order.adds * order.price)
-    if (limit := limits.max_order_notional) is None or notional <= limit:
-        return None
-    return _refuse("order_size", f"The order is worth {notional:,}; the limit is {limit:,}.", notional, limit)
+def _order_size(case: Case) -> Refusal | None:
+    notional = cash_amount(case.order.adds * case.order.price)
+    return _over("order_size", notional, case.limits.max_order_notional, "The order is worth {:,}; the limit is {:,}.")
 
 
-def _cash(order: Sized, _proposal: Proposal, account: Account, _limits: Limits) -> Refusal | None:
-    if order.cost <= account.free_cash:
-        return None
-    message = f"The order needs {order.cost:,} in cash, and {account.free_cash:,} is free."
-    return _refuse("insufficient_cash", message, order.cost, account.free_cash)
+def _cash(case: Case) -> Refusal | None:
+    text = "The order needs {:,} in cash, and {:,} is free."
+    return _over("insufficient_cash", case.order.cost, case.account.free_cash, text)
 
 
-def _risk_at_stop(order: Sized, _proposal: Proposal, account: Account, limits: Limits) -> Refusal | None:
-    if order.stop is None or limits.max_risk_fraction is None:
+def _risk_at_stop(case: Case) -> Refusal | None:
+    order, most = case.order, case.limits.max_risk_fraction
+    if order.stop is None or most is None:
         return None
     at_risk = cash_amount(order.quantity * (order.price - order.stop))
-    if at_risk <= (limit := cash_amount(account.equity * limits.max_risk_fraction)):
+    text = f"The stop would lose {{:,}}; the limit is {{:,}}, {most:.1%} of equity."
+    return _over("risk_at_stop", at_risk, cash_amount(case.equity * most), text)
+
+
+def _one_trade(case: Case) -> Refusal | None:
+    if case.symbol not in case.account.holdings:
+        return _one_order(case)
+    return refuse("trade_open", f"This would be trade 2 in {case.symbol}; the limit is 1 at a time.", 2, 1)
+
+
+def _one_order(case: Case) -> Refusal | None:
+    if case.symbol not in case.account.working:
         return None
-    message = f"The stop would lose {at_risk:,}; the limit is {limit:,}, {limits.max_risk_fraction:.1%} of equity."
-    return _refuse("risk_at_stop", message, at_risk, limit)
+    return refuse("order_working", f"This would be working order 2 in {case.symbol}; the limit is 1 at a time.", 2, 1)
 
 
-def _one_trade(_order: Sized, proposal: Proposal, account: Account, _limits: Limits) -> Refusal | None:
-    symbol = proposal.instrument.symbol
-    if account.order_in(symbol) is None:
+def _exposures(case: Case) -> dict[str, Decimal]:
+    """What each symbol would be worth once every working order and this one have traded."""
+    account, order = case.account, case.order
+    values = {symbol: account.value_at(symbol, case.prices) for symbol in account.holdings}
+    for symbol, working in account.working.items():
+        values[symbol] = ZERO if working.aim == CLOSE else values.get(symbol, ZERO) + working.quantity * working.price
+    values[case.symbol] = (account.quantity_in(case.symbol) + order.quantity) * order.price
+    return {symbol: cash_amount(abs(value)) for symbol, value in values.items() if value}
+
+
+def _symbol_exposure(case: Case) -> Refusal | None:
+    if (most := case.limits.max_symbol_fraction) is None:
         return None
-    message = f"This would be trade 2 in {symbol}; the limit is 1 at a time."
-    return _refuse("trade_open", message, Decimal(2), Decimal(1))
+    text = f"{case.symbol} would be worth {{:,}}; the limit is {{:,}}, {most:.1%} of equity."
+    return _over("symbol_exposure", _exposures(case).get(case.symbol, ZERO), cash_amount(case.equity * most), text)
 
 
-def _one_order(_order: Sized, proposal: Proposal, account: Account, _limits: Limits) -> Refusal | None:
-    symbol = proposal.instrument.symbol
-    if symbol not in account.working:
+def _total_exposure(case: Case) -> Refusal | None:
+    # Aims are cut to the cash, so whatever a half-made rebalancing adds up to, it ends within the equity.
+    if (most := case.limits.max_exposure_fraction) is None or (case.order.aim and most >= 1):
         return None
-    message = f"This would be working order 2 in {symbol}; the limit is 1 at a time."
-    return _refuse("order_working", message, Decimal(2), Decimal(1))
+    text = f"The holdings would be worth {{:,}}; the limit is {{:,}}, {most:.1%} of equity."
+    return _over("total_exposure", sum(_exposures(case).values(), ZERO), cash_amount(case.equity * most), text)
 
 
-_Rule = Callable[[Sized, Proposal, Account, Limits], Refusal | None]
-# An aim needs no cash rule: sales at the same open pay for it, and it is cut to what they leave.
-_AIM_RULES: tuple[_Rule, ...] = (_order_size, _one_order)
+def _holdings(case: Case) -> Refusal | None:
+    if (most := case.limits.max_holdings) is None or case.symbol in case.account.holdings:
+        return None
+    return _over("open_holdings", len(_exposures(case)), most, "This would be holding {}; the limit is {}.")
+
+
+def _daily_loss(case: Case) -> Refusal | None:
+    if (most := case.limits.max_daily_loss_fraction) is None:
+        return None
+    loss = _fall(case.account.equity_before(case.moment.day_starts_at), case.equity)
+    return _over_share("daily_loss", loss, most, "The account has lost {:.2%} today; the limit is {:.2%}.")
+
+
+def _drawdown(case: Case) -> Refusal | None:
+    if (most := case.limits.max_drawdown_fraction) is None:
+        return None
+    fall = _fall(max(case.account.history.peak, case.account.equity), case.equity)
+    return _over_share("drawdown", fall, most, "The account is {:.2%} below its peak; the limit is {:.2%}.")
+
+
+def _fall(before: Decimal, now: Decimal) -> Decimal:
+    return 1 - now / before if before > 0 else ZERO
+
+
+def _order_rate(case: Case) -> Refusal | None:
+    count = 1 + sum(case.moment.now - at < RATE_WINDOW for at in case.account.history.entries)
+    text = "This would be entry {} within an hour; the limit is {}."
+    return _over("order_rate", count, case.limits.max_orders_per_hour, text)
+
+
+def _decision_age(case: Case) -> Refusal | None:
+    text = "The market has been open for {:,} s since the decision; the limit is {:,} s."
+    return _over("stale_decision", case.moment.age_s, case.limits.max_decision_age_s, text)
+
+
+def _market_closed(case: Case) -> Refusal | None:
+    text = "The market is closed for {:,} s more; an order may wait {:,} s."
+    return _over("market_closed", case.moment.wait_s, case.limits.max_wait_s, text)
+
+
+def _halted(case: Case) -> Refusal | None:
+    if not (halts := case.account.halts):
+        return None
+    which = "" if halts[-1].everywhere else f" --account {case.account.account_id}"
+    return refuse("halted", f"Trading was halted by {halts[-1].by}; `tradetape resume{which}` lifts that.", 1, 0)
+
+
+def _mandate(case: Case) -> Refusal | None:
+    if (gap := mandate_gap(case.account)) is None:
+        return None
+    return refuse(
+        "no_mandate", f"The account {gap}; sign one with `tradetape mandate --sign {case.account.account_id}`."
+    )
+
+
+def _difference(case: Case) -> Refusal | None:
+    if (seen := case.account.link.differences.get(case.symbol)) is None:
+        return None
+    remedy = f"`tradetape accounts settle {case.account.account_id} {case.symbol}` accepts that"
+    message = f"The broker holds {seen.found} {case.symbol}, and the record says {seen.expected}; {remedy}."
+    return refuse("difference_open", message, seen.found, seen.expected)
+
+
+_Rule = Callable[[Case], Refusal | None]
 _BRACKET_RULES: tuple[_Rule, ...] = (
     _stop_side,
     _target_side,
+    _reward,
+    _one_tick,
     _entry_drift,
     _one_lot,
     _order_size,
@@ -126,7 +284,37 @@ _BRACKET_RULES: tuple[_Rule, ...] = (
     _risk_at_stop,
     _one_trade,
 )
+_ACCOUNT_RULES: tuple[_Rule, ...] = (
+    _halted,
+    _mandate,
+    _difference,
+    _symbol_exposure,
+    _total_exposure,
+    _holdings,
+    _daily_loss,
+    _drawdown,
+    _order_rate,
+    _decision_age,
+    _market_closed,
+)
 
 
-def _refuse(code: str, message: str, observed: Decimal | None, limit: Decimal | None) -> Refusal:
-    return Refusal(code=code, message=message, observed=observed, limit=limit)
+def _over(code: str, observed: Decimal | int, limit: Decimal | int | None, text: str) -> Refusal | None:
+    return None if limit is None or observed <= limit else refuse(code, text.format(observed, limit), observed, limit)
+
+
+def _over_share(code: str, share: Decimal, limit: Decimal | None, text: str) -> Refusal | None:
+    if limit is None or share <= limit:
+        return None
+    return refuse(code, text.format(share, limit), share.quantize(_FRACTION), limit)
+
+
+def refuse(
+    code: str, message: str, observed: Decimal | int | None = None, limit: Decimal | int | None = None
+) -> Refusal:
+    return Refusal(
+        code=code,
+        message=message,
+        observed=None if observed is None else Decimal(observed),
+        limit=None if limit is None else Decimal(limit),
+    )

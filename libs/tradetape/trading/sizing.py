@@ -4,6 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tradetape.events.accounts import Aim, Policy
 from tradetape.events.instrument import Instrument
@@ -13,7 +14,30 @@ from tradetape.trading.account import CENT, ZERO, Account, cash_amount
 
 BPS = Decimal(10_000)
 FRACTIONAL_LOT = Decimal("1e-8")
+CLOSE = Aim(floor=ZERO, ceiling=ZERO)
 _HALF = Decimal("0.5")
+
+
+class Moment(Struct, frozen=True, kw_only=True):
+    """What the calendar says of the instant at which an order is judged."""
+
+    now: datetime
+    # Where the day's loss is counted from.
+    day_starts_at: datetime
+    # How long the market has been open since the decision, and how long it is until it next opens.
+    age_s: int = 0
+    wait_s: int = 0
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """The kind of run that a decision came from."""
+
+    purpose: str
+    decided_at: datetime
+    # It was given a date in the past, and so saw an old market.
+    backdated: bool
+    # A whole session has come and gone since.
+    outdated: bool
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
@@ -28,6 +52,9 @@ class Proposal(Struct, frozen=True, kw_only=True):
     next_close_at: datetime
     # The decision's instant, where that is later than the account's clock.
     as_of: datetime | None = None
+    # A backtest has neither of these: its decisions are all fresh, and all its own.
+    moment: Moment | None = None
+    origin: Origin | None = None
 
 
 class Sized(Struct, frozen=True, kw_only=True):
@@ -42,14 +69,27 @@ class Sized(Struct, frozen=True, kw_only=True):
     aim: Aim | None = None
     # The cash that it needs at `price`, with fee and slippage.
     cost: Decimal = ZERO
+    # The most that a broker may pay for a share.
+    limit: Decimal | None = None
 
 
 def is_short(decision: Decision) -> bool:
     return decision.side == "short" if decision.side else decision.rating in ("Underweight", "Sell")
 
 
+def policy_for(decision: Decision, policy: Policy) -> Policy:
+    """An account that follows later ratings also follows a portfolio's weights, which come with no levels."""
+    if policy.underweight and decision.weight is not None and decision.stop is None:
+        return replace(policy, kind="target")
+    return policy
+
+
 def aim_of(decision: Decision, policy: Policy) -> Aim | None:
-    """The holding that a decision asks for under a policy of weights, or None to leave it as it is."""
+    """The holding that a decision asks for, or None where it asks for a bracket or for nothing."""
+    if policy.kind == "bracket" and (policy.shorts or not policy.underweight or not is_short(decision)):
+        return None
+    if policy.kind == "bracket":
+        return Aim(keep=_HALF) if decision.rating == "Underweight" and policy.underweight == "halve" else CLOSE
     if policy.kind == "target":
         if decision.weight is None:
             return None
@@ -64,9 +104,15 @@ def aim_of(decision: Decision, policy: Policy) -> Aim | None:
         case "Hold":
             return None
         case "Underweight":
-            return Aim(ceiling=-share / 2) if policy.shorts else Aim(keep=_HALF)
+            return (
+                Aim(ceiling=-share / 2)
+                if policy.shorts
+                else CLOSE
+                if policy.underweight == "close"
+                else Aim(keep=_HALF)
+            )
         case "Sell":
-            return Aim(floor=-share, ceiling=-share) if policy.shorts else Aim(floor=ZERO, ceiling=ZERO)
+            return Aim(floor=-share, ceiling=-share) if policy.shorts else CLOSE
 
 
 def only_exits(aim: Aim) -> bool:
@@ -109,8 +155,8 @@ def size_bracket(account: Account, policy: Policy, proposal: Proposal, price: De
         price=price,
         short=is_short(decision),
         entry=decision.entry,
-        stop=decision.stop and _on_tick(decision.stop, instrument),
-        target=decision.target and _on_tick(decision.target, instrument),
+        stop=decision.stop and on_tick(decision.stop, instrument),
+        target=decision.target and on_tick(decision.target, instrument),
         cost=cash_amount(shares * price * with_costs(policy)),
     )
 
@@ -126,6 +172,6 @@ def whole_lots(quantity: Decimal, instrument: Instrument, policy: Policy) -> Dec
     return quantity // lot * lot
 
 
-def _on_tick(price: Decimal, instrument: Instrument) -> Decimal:
+def on_tick(price: Decimal, instrument: Instrument) -> Decimal:
     # Never zero, which would pass for no level at all.
     return max(round(price / instrument.tick), 1) * instrument.tick

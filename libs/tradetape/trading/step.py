@@ -20,14 +20,38 @@ from tradetape.trading import risk
 from tradetape.trading.account import Account, evolve
 from tradetape.trading.fills import Delisting, Session, close_out, trade_sessions
 from tradetape.trading.limits import DEFAULT_LIMITS, DEFAULT_POLICY, RESEARCH_LIMITS
-from tradetape.trading.sizing import Proposal, Sized, aim_of, is_short, only_exits, size_aim, size_bracket
+from tradetape.trading.monitor import endure, tend
+from tradetape.trading.reconciling import reconcile
+from tradetape.trading.sending import send_entry
+from tradetape.trading.sizing import (
+    CLOSE,
+    Moment,
+    Proposal,
+    Sized,
+    aim_of,
+    is_short,
+    only_exits,
+    policy_for,
+    size_aim,
+    size_bracket,
+)
+from tradetape.trading.statements import Dispatch, Look, Outage, Visit
 
-__all__ = ["DEFAULT_LIMITS", "DEFAULT_POLICY", "RESEARCH_LIMITS", "STARTING_CASH", "Input", "open_simulated", "step"]
+__all__ = [
+    "DEFAULT_LIMITS",
+    "DEFAULT_POLICY",
+    "RESEARCH_LIMITS",
+    "STARTING_CASH",
+    "Input",
+    "open_simulated",
+    "order_id_of",
+    "step",
+]
 
 STARTING_CASH = Decimal(100_000)
 
-# Several sessions are the bars of one period, whose orders share the cash.
-Input = Proposal | Session | tuple[Session, ...] | Delisting
+# Several sessions are the bars of one period, whose orders share the cash. The last four come from an outside broker.
+Input = Proposal | Session | tuple[Session, ...] | Delisting | Look | Visit | Dispatch | Outage
 
 
 def open_simulated(
@@ -47,45 +71,76 @@ def open_simulated(
 def step(account: Account, limits: Limits, policy: Policy, given: Input) -> list[Event]:
     match given:
         case Proposal():
-            cancelled = _replace_earlier(account, given)
-            return [*cancelled, _judge(reduce(evolve, cancelled, account), limits, policy, given)]
-        case Delisting():
-            return close_out(account, policy, given)
+            return _decide(account, limits, policy_for(given.decision, policy), given)
         case Session():
             return trade_sessions(account, limits, policy, (given,))
-        case _:
+        case tuple():
             return trade_sessions(account, limits, policy, given)
+        case Delisting():
+            return close_out(account, policy, given)
+        case Look():
+            return reconcile(account, policy, given)
+        case Visit():
+            return tend(account, policy, given)
+        case Dispatch():
+            return send_entry(account, limits, policy, given)
+        case Outage():
+            return endure(account, policy, given)
 
 
-def _replace_earlier(account: Account, proposal: Proposal) -> list[Event]:
-    """Of two decisions on a weight before one open, the later wins, even if it is Hold."""
-    symbol = proposal.instrument.symbol
-    earlier = account.working.get(symbol)
-    if earlier is None or earlier.aim is None or risk.may_have_traded(earlier, proposal):
+def _decide(account: Account, limits: Limits, policy: Policy, proposal: Proposal) -> list[Event]:
+    # Before all else, as a decision that is not for this account must not even withdraw an order.
+    if barred := risk.wrong_origin(proposal, account):
+        return [_refuse(account, proposal, barred, None)]
+    aim = aim_of(proposal.decision, policy)
+    cancelled = _replace_earlier(account, policy, proposal, aim)
+    return [*cancelled, _judge(reduce(evolve, cancelled, account), limits, policy, proposal, aim)]
+
+
+def _replace_earlier(account: Account, policy: Policy, proposal: Proposal, aim: Aim | None) -> list[Event]:
+    """Of two decisions on a weight before one open, the later wins, even if it is Hold. An exit displaces an entry."""
+    symbol, is_exit = proposal.instrument.symbol, aim is not None and only_exits(aim)
+    earlier = account.queued.get(symbol) or account.working.get(symbol)
+    if earlier is None or (symbol not in account.queued and _has_gone(account, earlier, proposal)):
         return []
-    if earlier.expires_at <= proposal.last_close_at:
+    if policy.kind == "bracket" and (not is_exit or earlier.aim == CLOSE):
+        return []
+    if not is_exit and (earlier.aim is None or symbol in account.queued):
+        return []
+    if earlier.expires_at <= proposal.last_close_at and not account.is_outside:
         code, message = "no_bar", "The session after the decision had no bar by the time of the next decision."
     else:
         code, message = "replaced", f"A later decision on {symbol} came before the open."
     return [OrderCancelled(order_id=earlier.order_id, symbol=symbol, code=code, message=message)]
 
 
-def _judge(account: Account, limits: Limits, policy: Policy, proposal: Proposal) -> Event:
-    symbol = proposal.instrument.symbol
-    aim = None if policy.kind == "bracket" else aim_of(proposal.decision, policy)
+def _has_gone(account: Account, order: OrderApproved, proposal: Proposal) -> bool:
+    """Whether an order may have traded. In a simulation its bar comes at the close, and until then nobody knows."""
+    if account.is_outside:
+        return account.is_sent(order)
+    return proposal.last_close_at < order.expires_at < proposal.next_close_at
+
+
+def _judge(account: Account, limits: Limits, policy: Policy, proposal: Proposal, aim: Aim | None) -> Event:
+    instrument = proposal.instrument
     if idle := _nothing_to_do(account, policy, proposal, aim):
         code, message = idle
         return OrderSkipped(
-            run_id=proposal.run_id, account_id=account.account_id, symbol=symbol, code=code, message=message
+            run_id=proposal.run_id, account_id=account.account_id, symbol=instrument.symbol, code=code, message=message
         )
-    missing = risk.missing_input(proposal, policy, is_exit=aim is not None and only_exits(aim))
-    if missing or proposal.last_bar is None:
+    if aim and only_exits(aim) and (earlier := account.order_in(instrument.symbol)):
+        # An exit meets no rule, and needs no price but to show its size.
+        price = proposal.last_bar.close if proposal.last_bar else earlier.price
+        return _approve(account, policy, proposal, size_aim(account, policy, instrument, aim, price))
+    if (missing := risk.missing_input(proposal, policy)) or proposal.last_bar is None:
         return _refuse(account, proposal, missing, None)
     if aim:
-        order = size_aim(account, policy, proposal.instrument, aim, proposal.last_bar.close)
+        order = size_aim(account, policy, instrument, aim, proposal.last_bar.close)
     else:
         order = size_bracket(account, policy, proposal, proposal.last_bar.close)
-    if broken := risk.broken_rules(order, proposal, account, limits):
+    moment = proposal.moment or Moment(now=account.clock, day_starts_at=account.clock)
+    case = risk.Case(order=order, instrument=instrument, account=account, limits=limits, moment=moment)
+    if broken := risk.broken_rules(case):
         return _refuse(account, proposal, broken, order.quantity)
     return _approve(account, policy, proposal, order)
 
@@ -94,9 +149,12 @@ def _nothing_to_do(account: Account, policy: Policy, proposal: Proposal, aim: Ai
     decision, symbol = proposal.decision, proposal.instrument.symbol
     if decision.rating == "Hold" and aim is None:
         return "hold", "Hold asks for no order."
-    if aim and only_exits(aim) and account.order_in(symbol) is None:
-        return "nothing_held", f"The account holds no {symbol} to sell."
-    if policy.kind == "bracket" and is_short(decision):
+    if aim and only_exits(aim):
+        if account.order_in(symbol) is None:
+            return "nothing_held", f"The account holds no {symbol} to sell."
+        if (earlier := account.queued.get(symbol) or account.working.get(symbol)) and earlier.aim == CLOSE:
+            return "closing", f"An order to close {symbol} is already under way."
+    elif policy.kind == "bracket" and is_short(decision):
         if symbol in account.holdings:
             return "bracket_decides", f"The open trade in {symbol} ends at its stop, target or horizon."
         if not policy.shorts:
@@ -104,14 +162,14 @@ def _nothing_to_do(account: Account, policy: Policy, proposal: Proposal, aim: Ai
     return None
 
 
-def _order_id(account: Account, proposal: Proposal) -> str:
+def order_id_of(account_id: str, run_id: str, symbol: str) -> str:
     """One decision has one order id on an account, which is what makes a second order impossible."""
-    return derive_id(account.account_id, proposal.run_id, proposal.instrument.symbol).hex[:24]
+    return derive_id(account_id, run_id, symbol).hex[:24]
 
 
 def _refuse(account: Account, proposal: Proposal, refusals: list[Refusal], quantity: Decimal | None) -> OrderRefused:
     return OrderRefused(
-        order_id=_order_id(account, proposal),
+        order_id=order_id_of(account.account_id, proposal.run_id, proposal.instrument.symbol),
         run_id=proposal.run_id,
         account_id=account.account_id,
         instrument=proposal.instrument,
@@ -122,7 +180,7 @@ def _refuse(account: Account, proposal: Proposal, refusals: list[Refusal], quant
 
 def _approve(account: Account, policy: Policy, proposal: Proposal, order: Sized) -> OrderApproved:
     return OrderApproved(
-        order_id=_order_id(account, proposal),
+        order_id=order_id_of(account.account_id, proposal.run_id, proposal.instrument.symbol),
         run_id=proposal.run_id,
         account_id=account.account_id,
         instrument=proposal.instrument,
@@ -136,4 +194,6 @@ def _approve(account: Account, policy: Policy, proposal: Proposal, order: Sized)
         decided_at=max(account.clock, proposal.as_of or account.clock),
         expires_at=proposal.next_close_at,
         aim=order.aim,
+        is_exit=order.aim is not None and only_exits(order.aim),
+        as_of=proposal.origin.decided_at if proposal.origin else None,
     )

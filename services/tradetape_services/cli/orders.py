@@ -1,38 +1,90 @@
 """`tradetape orders`."""
 
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from cyclopts import App
 
+from tradetape.events.accounts import OrderApproved
+from tradetape.events.brokers import Ticket
 from tradetape.views.orders import OrderView, Status
 from tradetape_services.cli.connect import connect
-from tradetape_services.cli.output import Json, Limit, labelled, show_json, show_table
+from tradetape_services.cli.output import Json, Limit, labelled, show, show_json, show_table
 
 app = App(name="orders")
 
 
 @app.command(name="list")
 def list_orders(
-    *, symbol: str | None = None, status: Status | None = None, limit: Limit = None, json: Json = False
+    *,
+    account: str | None = None,
+    symbol: str | None = None,
+    status: Status | None = None,
+    limit: Limit = None,
+    json: Json = False,
 ) -> None:
     """List orders, newest first."""
     with connect() as api:
-        orders = list(islice(api.orders(symbol=symbol, status=status), limit))
+        orders = list(islice(api.orders(symbol=symbol, status=status, account=account), limit))
     if json:
         for order in orders:
             show_json(order)
         return
     show_table(
-        ["order", "run", "symbol", "status", "quantity", "bought", "sold", "profit", "note"],
+        ["order", "run", "account", "symbol", "status", "quantity", "bought", "sold", "profit", "note"],
         map(_row, orders),
-        "No orders; `tradetape run SYMBOL --trade` sends a decision to the risk gate.",
+        "No orders; `tradetape trade SYMBOL` sends a decision to the risk gate.",
     )
 
 
+@app.command(name="show")
+def show_order(order_id: str, *, json: Json = False) -> None:
+    """Show an order, its tickets at the broker and its fills."""
+    with connect() as api:
+        order = api.order(order_id)
+    return show_json(order) if json else show("\n".join(describe(order)))
+
+
+def plan_of(order: OrderApproved, tickets: Sequence[Ticket] = ()) -> str:
+    quantity, limit = (tickets[0].quantity, tickets[0].price) if tickets else (order.quantity, None)
+    price, instrument = limit or order.price, order.instrument
+    action = (
+        f"{'buy' if quantity > 0 else 'sell'} {'about ' * (order.aim is not None and not order.is_exit)}{abs(quantity)}"
+    )
+    at = f"at a limit of {limit}" if limit else f"near {price:.2f}"
+    text = f"{action} {labelled(instrument.symbol, instrument.fixture)} {at}, worth {abs(quantity) * price:,.2f} {instrument.currency}"
+    return (
+        f"{text}, with stop {order.stop} and target {order.target}, for {order.horizon} bars at most"
+        if order.stop
+        else text
+    )
+
+
+def describe(order: OrderView) -> Iterator[str]:
+    symbol = labelled(order.symbol, order.fixture)
+    yield f"Order {order.order_id} in {symbol} on {order.account_id}, from run {order.run_id}: {order.status}"
+    for refusal in order.refusals:
+        yield f"  Refused   {refusal.code}: {refusal.message}"
+    for each in order.tickets:
+        what = f"{'buy' if each.quantity > 0 else 'sell'} {abs(each.quantity)} {each.kind} {each.price or ''}".strip()
+        yield f"  Ticket    {each.client_id} ({each.leg}) {what}: {each.state}. {each.message}".rstrip()
+    for fill in order.fills:
+        action = "Bought" if fill.quantity > 0 else "Sold"
+        yield f"  {action:<9} {abs(fill.quantity)} at {fill.price:.2f} on {fill.at:%Y-%m-%d} ({fill.leg}), fee {fill.fee}"
+    if order.cancelled_because:
+        yield f"  Ended     {order.cancelled_because}"
+    if order.review:
+        yield f"  Review    {order.review.summary}"
+
+
 def _row(order: OrderView) -> list[object]:
-    prices = {fill.quantity > 0: f"{fill.price:.2f}" for fill in order.fills}
-    bought, sold = prices.get(True), prices.get(False)
+    bought, sold = (_mean_price(order, side) for side in (1, -1))
     refusals = ", ".join(refusal.code for refusal in order.refusals)
     note = refusals or order.cancelled_because or (order.review and f"exit at {order.review.exit}") or None
-    symbol = labelled(order.symbol, order.fixture)
-    return [order.order_id, order.run_id, symbol, order.status, order.quantity, bought, sold, order.profit, note]
+    ids, symbol = (order.order_id, order.run_id, order.account_id), labelled(order.symbol, order.fixture)
+    return [*ids, symbol, order.status, order.quantity, bought, sold, order.profit, note]
+
+
+def _mean_price(order: OrderView, side: int) -> str | None:
+    fills = [fill for fill in order.fills if fill.quantity * side > 0]
+    return f"{sum(f.quantity * f.price for f in fills) / sum(f.quantity for f in fills):.2f}" if fills else None

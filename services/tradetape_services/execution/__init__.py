@@ -1,75 +1,74 @@
-"""Execution on simulated accounts: it plays stored bars until the trade closes or the data ends.
+"""Execution: it plays simulated accounts, and gives each outside account a dispatcher of its own.
 
-Fills commit with the consumer's checkpoint, so each happens exactly once whatever crashes.
+It alone holds the brokers' keys. Dispatchers share nothing but the store, so a dead broker holds up no other account.
 """
 
-from collections import defaultdict
-from datetime import datetime, timedelta
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
 
-from tradetape.events import Event, Recorded
-from tradetape.events.accounts import AccountWaiting, OrderApproved
-from tradetape.events.data import DataIngested
-from tradetape.events.market import Dividend, Split
-from tradetape.runtime import Service
-from tradetape.store import Log, accounts, market
-from tradetape.store.consumer import reactor
-from tradetape.trading.account import Account, evolve
-from tradetape.trading.fills import Session, sessions
-from tradetape.trading.step import step
+from msgspec.structs import replace
 
-# Reaches the bar before the clock, which marks where corporate actions start to count.
-LOOK_BACK = timedelta(days=30)
+from tradetape.brokers import broker_for
+from tradetape.events.accounts import SIMULATOR
+from tradetape.market import calendars
+from tradetape.runtime import Service, persist
+from tradetape.store import Store, accounts
+from tradetape.wire.accounts import Check, Outcome
+from tradetape_services.execution import simulation
+from tradetape_services.execution.dispatcher import Dispatcher, check_of
+
+NEW_ACCOUNTS_S = 2.0
+# How long a question waits for this copy of the service to get an account's lock.
+LOCK_WAIT_S = 3.0
 
 
 async def serve(service: Service) -> None:
-    await service.consume(reactor("execution", [OrderApproved, DataIngested], execute))
+    async with asyncio.TaskGroup() as tasks:
+        dispatchers = _Dispatchers(service.store, tasks)
+        await service.bus.answer("execution", "check", str, dispatchers.check)
+        await service.bus.answer("execution", "rehearse", Outcome, dispatchers.rehearse)
+        tasks.create_task(persist(dispatchers.start_all))
+        tasks.create_task(persist(partial(simulation.keep_up, service.store)))
+        await service.consume(simulation.CONSUMER)
 
 
-async def execute(log: Log, recorded: Recorded) -> None:
-    match fact := recorded.decode():
-        case OrderApproved():
-            await _play(log, fact.account_id, fact.instrument.symbol, recorded)
-        case DataIngested() if "bars" in fact.counts:
-            for account_id in await accounts.with_open_orders(log):
-                await _play(log, account_id, fact.symbol, recorded)
+class _Dispatchers:
+    def __init__(self, store: Store, tasks: asyncio.TaskGroup) -> None:
+        self._store, self._tasks = store, tasks
+        self._running: dict[str, Dispatcher] = {}
 
+    async def start_all(self) -> None:
+        while True:
+            for opened in await accounts.named(self._store):
+                if opened.broker != SIMULATOR:
+                    self._of(opened.account_id)
+            await asyncio.sleep(NEW_ACCOUNTS_S)
 
-async def _play(log: Log, account_id: str, symbol: str, cause: Recorded) -> None:
-    account, version = await accounts.load(log, account_id)
-    if account is None or (order := account.order_in(symbol)) is None:
-        return
-    facts: list[Event] = []
-    before, clock = account, account.clock
-    for together in await _periods_ahead(log, account, cause):
-        clock = together[0].bar.known_at
-        for fact in step(account, account.limits, account.policy, together):
-            account = evolve(account, fact)
-            facts.append(fact)
-        if not (account.working or account.holdings):
-            break
-    if (account.working or account.holdings) and (facts or cause.type == OrderApproved.TYPE):
-        facts.append(AccountWaiting(account_id=account_id, clock=clock))
-    await accounts.record(log, account_id, version, facts, run_id=order.run_id, cause=cause, before=before)
+    async def check(self, account_id: str) -> Check:
+        account = await accounts.get(self._store, account_id)
+        if not account.is_outside:
+            return check_of(account, await broker_for(account).look(()))
+        if dispatcher := await self._in_charge(account_id):
+            return await dispatcher.check()
+        # Another copy holds the one connection, and keeps the record true.
+        return check_of(await accounts.get(self._store, account_id), None)
 
+    async def rehearse(self, outcome: Outcome) -> Outcome:
+        if dispatcher := await self._in_charge(outcome.account_id):
+            return await dispatcher.rehearse(outcome)
+        return replace(outcome, note="It will be judged again at the broker's price when it is sent.")
 
-async def _periods_ahead(log: Log, account: Account, cause: Recorded) -> list[tuple[Session, ...]]:
-    """The bars after the clock, period by period, as far as every open symbol has them.
+    async def _in_charge(self, account_id: str) -> Dispatcher | None:
+        dispatcher = self._of(account_id)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(dispatcher.in_charge.wait(), LOCK_WAIT_S)
+        return dispatcher if dispatcher.in_charge.is_set() else None
 
-    The account has one clock. Running ahead on one symbol's bars would skip the others' when they come.
-    """
-    ahead = [await _sessions_ahead(log, account, symbol, cause) for symbol in account.working | account.holdings]
-    reach = min(each[-1].bar.known_at if each else account.clock for each in ahead)
-    periods: defaultdict[datetime, list[Session]] = defaultdict(list)
-    for each in ahead:
-        for session in each:
-            periods[session.bar.known_at].append(session)
-    return [tuple(periods[close]) for close in sorted(periods) if close <= reach]
-
-
-async def _sessions_ahead(log: Log, account: Account, symbol: str, cause: Recorded) -> list[Session]:
-    # A simulated clock never passes the real one, whatever dates an imported file holds.
-    now = cause.recorded_at
-    bars = await market.bars(log, symbol, now, account.clock - LOOK_BACK)
-    passed = sum(bar.known_at <= account.clock for bar in bars)
-    actions = [each for each in await market.known(log, symbol, "actions", now) if isinstance(each, Split | Dividend)]
-    return sessions(symbol, bars[max(passed - 1, 0) :], actions)
+    def _of(self, account_id: str) -> Dispatcher:
+        if account_id not in self._running:
+            calendars.warm_up()
+            self._running[account_id] = Dispatcher(self._store, account_id, partial(datetime.now, UTC))
+            self._tasks.create_task(persist(self._running[account_id].run))
+        return self._running[account_id]

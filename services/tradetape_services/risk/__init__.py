@@ -1,65 +1,55 @@
-"""The risk gate: the only way from a decision to an order."""
+"""The risk gate: the only way from a decision to an order. It holds no key and reaches no broker."""
 
-from datetime import timedelta
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
 
-from msgspec.structs import replace
+import structlog
 
-from tradetape.errors import BadInput
-from tradetape.events import Event, Recorded
-from tradetape.events.accounts import OrderRefused, Refusal
+from tradetape import gate
+from tradetape.events import Recorded
+from tradetape.events.controls import TradeRequested
 from tradetape.events.runs import DecisionProposed
 from tradetape.market import calendars
-from tradetape.market.markets import market_of
 from tradetape.runtime import Service
-from tradetape.store import Log, accounts, market
-from tradetape.store.consumer import reactor
-from tradetape.trading.account import evolve
-from tradetape.trading.sizing import Proposal
-from tradetape.trading.step import open_simulated, step
+from tradetape.store import Log, accounts
+from tradetape.store.consumer import Consumer, reactor
 
-# Far enough back to tell a stale price from none.
-PRICE_WINDOW = timedelta(days=30)
+Clock = Callable[[], datetime]
+
+logger = structlog.get_logger()
 
 
 async def serve(service: Service) -> None:
     calendars.warm_up()
-    await service.consume(reactor("risk", [DecisionProposed], judge))
+    await service.consume(consumer(partial(datetime.now, UTC)))
 
 
-async def judge(log: Log, recorded: Recorded, account_id: str | None = None) -> None:
-    """Judge a decision on the named account, or on a fresh one of its own."""
-    proposed = recorded.decode_as(DecisionProposed)
-    if not proposed.trade:
+def consumer(clock: Clock) -> Consumer:
+    return reactor("risk", [DecisionProposed, TradeRequested], partial(judge, clock=clock))
+
+
+async def judge(log: Log, recorded: Recorded, clock: Clock) -> None:
+    """The clock is read now, and not from the event, so that what waited out a night is known to be old."""
+    match asked := recorded.decode():
+        case TradeRequested():
+            decisions = await gate.decisions_of(log, asked.run_id)
+        case DecisionProposed(trade=True) if asked.decision.weight is None:
+            decisions = [asked]
+        case DecisionProposed(trade=True):
+            # A portfolio's decisions are committed together, and are judged together when the last one comes.
+            decisions = await gate.decisions_of(log, asked.run_id)
+            decisions = decisions if asked == decisions[-1] else [] if asked in decisions else [asked]
+        case _:
+            return
+    if not decisions:
         return
-    instrument = proposed.instrument
-    account_id = account_id or f"sim-{proposed.run_id}"
-    account, version = await accounts.load(log, account_id)
-    facts: list[Event] = []
-    if account is None:
-        facts.append(open_simulated(account_id, instrument.currency, proposed.as_of))
-        account = evolve(None, facts[0])
-
-    # The account's clock, not the wall's: a past decision is judged as it would have been then.
-    now = max(account.clock, proposed.as_of)
-    bars = await market.bars(log, instrument.symbol, now, now - PRICE_WINDOW)
-    undatable = None
-    try:
-        calendar = calendars.calendar_of(market_of(instrument))
-        last_close_at, next_close_at = calendar.last_closed(now).closes_at, calendar.next_to_open(now).closes_at
-    except BadInput as error:
-        # The market has gone from markets.toml since the run. Raising would hold up every later decision.
-        undatable = Refusal(code=error.code, message=error.message, observed=None, limit=None)
-        bars, last_close_at, next_close_at = [], now, now
-    proposal = Proposal(
-        run_id=proposed.run_id,
-        instrument=instrument,
-        decision=proposed.decision,
-        last_bar=bars[-1] if bars else None,
-        last_close_at=last_close_at,
-        next_close_at=next_close_at,
-        as_of=now,
+    await accounts.lock(log)
+    if asked.account_id and (await accounts.load(log, asked.account_id))[0] is None:
+        # Raising would hold up every later decision, and an account is never opened by a misspelling.
+        logger.error("unknown_account", account_id=asked.account_id, run_id=asked.run_id)
+        return
+    judged = await gate.judge(log, decisions, asked.account_id, clock())
+    await accounts.record(
+        log, judged.account_id, judged.version, judged.facts, run_id=asked.run_id, cause=recorded, before=judged.before
     )
-    facts += step(account, account.limits, account.policy, proposal)
-    if undatable:
-        facts = [replace(fact, refusals=(undatable,)) if isinstance(fact, OrderRefused) else fact for fact in facts]
-    await accounts.record(log, account_id, version, facts, run_id=proposed.run_id, cause=recorded, before=account)

@@ -52,7 +52,7 @@ def test_one_refusal_names_every_broken_rule():
 def test_a_symbol_has_one_trade_at_a_time():
     paper = Paper()
     paper.propose(**PLAN)
-    assert figures(paper.propose(**PLAN)) == [("trade_open", 2, 1)]
+    assert figures(paper.propose(**PLAN)) == [("order_working", 2, 1)]
     paper.play(DAYS[0], 100)
     assert figures(paper.propose(on=DAYS[0], **PLAN)) == [("trade_open", 2, 1)]
 

@@ -1,0 +1,92 @@
+"""Brokers behind one small protocol. An adapter translates and proves paper; it decides nothing and retries nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from ipaddress import ip_address
+from typing import Protocol
+
+from tradetape import settings
+from tradetape.errors import BadInput, Problem
+from tradetape.events.instrument import Instrument
+from tradetape.trading.state import Account
+from tradetape.trading.statements import Quote, Statement
+from tradetape.trading.tickets import Placed
+
+# Every setting that begins so is for execution alone.
+SETTING_PREFIXES = ("ALPACA_", "APCA_", "IB_")
+
+
+class Rejected(Exception):
+    """The broker said for certain that it did not take the order. Any other error leaves that unknown."""
+
+
+class NotPaper(Problem):
+    status = 409
+
+    def __init__(self, message: str) -> None:
+        super().__init__("not_paper", message)
+
+
+class Broker(Protocol):
+    async def connect(self) -> str:
+        """Prove from the account itself that it is paper, and return the broker's id for it."""
+
+    async def look(self, tickets: Sequence[Placed]) -> Statement:
+        """The account, with a report on each of these tickets that the broker knows. Never a part of that."""
+
+    async def quote(self, instrument: Instrument) -> Quote | None: ...
+
+    async def place(self, tickets: Sequence[Placed]) -> None:
+        """Send one group of tickets, once."""
+
+    async def cancel(self, placed: Placed) -> None:
+        """Ask for a ticket of the last statement to be cancelled. Only a later statement says whether it was."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    # Its module here has a function `create(account) -> Broker`.
+    module: str
+    environments: tuple[str, ...] = ("paper",)
+
+
+KINDS = {
+    "sim": Kind("The simulator", "sim"),
+    "ib": Kind("Interactive Brokers", "ib"),
+    "alpaca": Kind("Alpaca", "alpaca"),
+}
+
+
+def broker_for(account: Account) -> Broker:
+    """Not yet connected."""
+    try:
+        module = import_module(f"{__name__}.{KINDS[account.broker].module}")
+    except ModuleNotFoundError as error:
+        message = f"{error.name} is not installed; run `pip install tradetape[{account.broker}]`."
+        raise BadInput("broker_not_installed", message) from None
+    broker: Broker = module.create(account)
+    return broker
+
+
+def settings_of(account_id: str, *names: str) -> dict[str, str | None]:
+    """An account's own settings, which end in `__ITS_NAME`, or else the common ones. The two are never mixed."""
+    suffix = "__" + account_id.upper().replace("-", "_")
+    own = {name: settings.setting(name + suffix) for name in names}
+    found = own if any(own.values()) else {name: settings.setting(name) for name in names}
+    return {name: value.strip() if value else None for name, value in found.items()}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def require_allowed(host: str) -> None:
+    if settings.offline() and not is_loopback(host):
+        raise BadInput("offline", f"{host} is not on this machine; set TRADETAPE_OFFLINE=0 to use it.")

@@ -1,0 +1,256 @@
+"""Alpaca's paper API, over plain HTTP. Its own client resends an order after a 429 or a 504, so it is not used."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any, Literal, TypeVar
+from urllib.parse import quote, urlsplit
+
+import httpx
+import msgspec
+from msgspec import Struct
+
+from tradetape.brokers import NotPaper, Rejected, is_loopback, require_allowed, settings_of
+from tradetape.errors import BadInput, Unreachable
+from tradetape.events.instrument import Instrument
+from tradetape.trading.state import Account
+from tradetape.trading.statements import Execution, Quote, Report, Statement
+from tradetape.trading.tickets import Placed
+
+T = TypeVar("T")
+
+PAPER_URL = "https://paper-api.alpaca.markets"
+DATA_URL = "https://data.alpaca.markets"
+TIMEOUT_S = 10
+PAGE_SIZE = 500
+# The two clocks may differ, and a listing must reach back past our own first ticket.
+CLOCK_MARGIN = timedelta(hours=1)
+
+# Every other status is an order that can still trade, "held" and "done_for_day" among them.
+_ENDED: dict[str, Literal["filled", "cancelled", "rejected"]] = {
+    "filled": "filled",
+    "canceled": "cancelled",
+    "expired": "cancelled",
+    "replaced": "cancelled",
+    "rejected": "rejected",
+}
+
+
+class _Account(Struct):
+    account_number: str
+    cash: Decimal
+
+
+class _Position(Struct):
+    symbol: str
+    qty: Decimal
+    current_price: Decimal | None = None
+
+
+class _Order(Struct):
+    id: str
+    client_order_id: str
+    symbol: str
+    status: str
+    type: str
+    updated_at: datetime
+    filled_qty: Decimal
+    filled_avg_price: Decimal | None = None
+    filled_at: datetime | None = None
+    legs: "list[_Order] | None" = None
+
+
+class _Trade(Struct):
+    p: Decimal
+    t: datetime
+
+
+class _Latest(Struct):
+    trade: _Trade | None = None
+
+
+class _Error(Struct):
+    message: str = ""
+
+
+class Alpaca:
+    def __init__(self, url: str, key: str, secret: str) -> None:
+        local = is_loopback(urlsplit(url).hostname or "")
+        self._url, self._data_url, self._secrets = url, url if local else DATA_URL, (key, secret)
+        headers = {"APCA-API-KEY-ID": key, "APCA-API-SECRET-KEY": secret}
+        self._http = httpx.AsyncClient(
+            base_url=url, headers=headers, timeout=TIMEOUT_S, verify=not url.startswith("http:"), trust_env=not local
+        )
+        # Alpaca's own id for each ticket of the last statement.
+        self._ids: dict[str, str] = {}
+
+    async def connect(self) -> str:
+        return (await self._account()).account_number
+
+    async def look(self, tickets: Sequence[Placed]) -> Statement:
+        parents = await self._parents(tickets)
+        found = {each.client_id: order for each in tickets if (order := _order_of(each, parents.get(each.group)))}
+        self._ids = {name: order.id for name, order in found.items()}
+        ours = {order.id for parent in parents.values() for order in _family(parent)}
+        standing = await self._get("/v2/orders", list[_Order], status="open", limit=PAGE_SIZE) or []
+        positions = await self._get("/v2/positions", list[_Position]) or []
+        return Statement(
+            cash=(await self._account()).cash,
+            holdings={each.symbol: each.qty for each in positions},
+            prices={each.symbol: each.current_price for each in positions if each.current_price},
+            reports={
+                each.client_id: _report(each, found[each.client_id]) for each in tickets if each.client_id in found
+            },
+            strangers=frozenset(order.symbol for order in standing if order.id not in ours),
+        )
+
+    async def quote(self, instrument: Instrument) -> Quote | None:
+        url = f"{self._data_url}/v2/stocks/{quote(instrument.symbol, safe='')}/trades/latest"
+        # The one feed that every account may read.
+        latest = await self._get(url, _Latest, absent=(400, 404, 422), feed="iex")
+        return Quote(price=latest.trade.p, at=latest.trade.t) if latest and latest.trade else None
+
+    async def place(self, tickets: Sequence[Placed]) -> None:
+        response = await self._send("POST", "/v2/orders", json=_request(tickets))
+        if response.is_success:
+            return
+        # A taken id says that the order exists, and a timeout or a server's error may hide one.
+        if response.status_code in (400, 401, 403, 422, 429) and "must be unique" not in self._words(response):
+            raise Rejected(self._words(response))
+        raise self._failure(response)
+
+    async def cancel(self, placed: Placed) -> None:
+        if order_id := self._ids.get(placed.client_id):
+            response = await self._send("DELETE", f"/v2/orders/{quote(order_id, safe='')}")
+            # The order has ended meanwhile, or went with its sibling.
+            if not response.is_success and response.status_code not in (404, 422):
+                raise self._failure(response)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _account(self) -> _Account:
+        account = await self._get("/v2/account", _Account)
+        if account is None or not account.account_number.startswith("PA"):
+            raise NotPaper("Alpaca does not show this to be a paper account, whose numbers begin PA; use paper keys.")
+        return account
+
+    async def _parents(self, tickets: Sequence[Placed]) -> dict[str, _Order]:
+        """By client id. Legs are read through their parent, as a held stop can be missing from the open orders."""
+        if not (groups := {placed.group for placed in tickets}):
+            return {}
+        since = (min(placed.submitted_at for placed in tickets) - CLOCK_MARGIN).isoformat()
+        listed = await self._get("/v2/orders", list[_Order], status="all", nested="true", after=since, limit=PAGE_SIZE)
+        parents = {order.client_order_id: order for order in listed or () if order.client_order_id in groups}
+        for group in sorted(groups - parents.keys()):
+            bare = await self._get("/v2/orders:by_client_order_id", _Order, absent=(404,), client_order_id=group)
+            if bare and (whole := await self._get(f"/v2/orders/{quote(bare.id, safe='')}", _Order, nested="true")):
+                parents[group] = whole
+        return parents
+
+    async def _get(self, url: str, kind: type[T], absent: tuple[int, ...] = (), **params: Any) -> T | None:
+        response = await self._send("GET", url, params=params)
+        if response.status_code in absent:
+            return None
+        if not response.is_success:
+            raise self._failure(response)
+        try:
+            return msgspec.json.decode(response.content, type=kind)
+        except msgspec.DecodeError:
+            raise Unreachable(
+                "broker_unreadable", f"The answer of {self._url} is not Alpaca's; check ALPACA_BASE_URL."
+            ) from None
+
+    async def _send(self, method: str, url: str, **options: Any) -> httpx.Response:
+        try:
+            return await self._http.request(method, url, **options)
+        except httpx.HTTPError as error:
+            message = (
+                f"Alpaca's paper system at {self._url} does not answer ({type(error).__name__}); check the network."
+            )
+            raise Unreachable("broker_unreachable", message) from None
+
+    def _failure(self, response: httpx.Response) -> BadInput | Unreachable:
+        if response.status_code in (401, 403):
+            message = (
+                f"Alpaca's paper system at {self._url} rejects the key; make paper keys, as live ones are never tried."
+            )
+            return BadInput("broker_key_rejected", message)
+        return Unreachable(
+            "broker_error", f"Alpaca answered {response.status_code} ({self._words(response)}); try again later."
+        )
+
+    def _words(self, response: httpx.Response) -> str:
+        try:
+            text = msgspec.json.decode(response.content, type=_Error).message
+        except msgspec.DecodeError:
+            text = response.reason_phrase
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return " ".join(text.split())[:300]
+
+
+def _request(tickets: Sequence[Placed]) -> dict[str, Any]:
+    first, legs = tickets[0].ticket, {placed.ticket.leg: placed.ticket for placed in tickets if placed.is_guard}
+    body: dict[str, Any] = {
+        "client_order_id": first.client_id,
+        "symbol": tickets[0].symbol,
+        "qty": _plain(abs(first.quantity)),
+        "side": "buy" if first.quantity > 0 else "sell",
+        "type": first.kind,
+        # One setting covers an entry and its exits, and those must outlive the day.
+        "time_in_force": "gtc" if legs else "day",
+    }
+    if first.leg == "entry" and first.price:
+        body["limit_price"] = _plain(first.price)
+    if legs:
+        body["order_class"] = "bracket" if first.leg == "entry" else "oco"
+        body["take_profit"] = {"limit_price": _plain(legs["target"].price)}
+        body["stop_loss"] = {"stop_price": _plain(legs["stop"].price)}
+    return body
+
+
+def _plain(number: Decimal | None) -> str | None:
+    return None if number is None else f"{number.normalize():f}"
+
+
+def _family(parent: _Order) -> Iterator[_Order]:
+    yield parent
+    yield from parent.legs or ()
+
+
+def _order_of(placed: Placed, parent: _Order | None) -> _Order | None:
+    """Alpaca names the legs itself, so they are told apart by their type."""
+    if parent is None or placed.client_id == placed.group:
+        return parent
+    return next((leg for leg in parent.legs or () if leg.type == placed.ticket.kind), None)
+
+
+def _report(placed: Placed, order: _Order) -> Report:
+    """Alpaca gives running totals. What they have gained since the record's is one execution."""
+    executions = []
+    if order.filled_avg_price and (gained := order.filled_qty - placed.filled) > 0:
+        price = (order.filled_qty * order.filled_avg_price - placed.value) / gained
+        name, at = f"{order.id}:{_plain(order.filled_qty)}", order.filled_at or order.updated_at
+        executions.append(Execution(execution_id=name, quantity=gained, price=price, at=at))
+    return Report(state=_ENDED.get(order.status, "open"), executions=tuple(executions))
+
+
+def create(account: Account) -> Alpaca:
+    names = ("ALPACA_API_KEY", "ALPACA_SECRET_KEY", "ALPACA_BASE_URL", "APCA_API_KEY_ID", "APCA_API_SECRET_KEY")
+    key, secret, url, their_key, their_secret = settings_of(account.account_id, *names).values()
+    key, secret = (key, secret) if key or secret else (their_key, their_secret)
+    if not (key and secret and (key + secret).isascii() and (key + secret).isprintable()):
+        raise BadInput(
+            "broker_not_configured", "Alpaca needs its paper keys; set ALPACA_API_KEY and ALPACA_SECRET_KEY."
+        )
+    # Alpaca's dashboard shows the address with its version.
+    url = (url or PAPER_URL).rstrip("/").removesuffix("/v2")
+    try:
+        parts = httpx.URL(url)
+    except httpx.InvalidURL:
+        parts = httpx.URL()
+    if url != PAPER_URL and not (is_loopback(parts.host) and parts.scheme in ("http", "https") and not parts.userinfo):
+        raise NotPaper(f"ALPACA_BASE_URL is not {PAPER_URL}, the only system that is used; remove the setting.")
+    require_allowed(parts.host)
+    return Alpaca(url, key, secret)

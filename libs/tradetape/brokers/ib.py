@@ -1,0 +1,247 @@
+"""Interactive Brokers, through ib_async and a TWS or Gateway that is signed in to a paper account.
+
+Each look asks anew for open orders, completed orders and executions, and matches them by `orderRef`. The client's own
+idea of a status is not trusted: it takes some notices, such as 10349, for a cancellation of an order that lives on.
+"""
+
+import asyncio
+import logging
+import math
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Literal
+
+from ib_async import IB, Contract, Fill, Order, StartupFetch, Stock, Trade
+
+from tradetape.brokers import NotPaper, Rejected, require_allowed, settings_of
+from tradetape.errors import BadInput, Unreachable
+from tradetape.events.instrument import Instrument
+from tradetape.trading.state import Account
+from tradetape.trading.statements import Execution, Quote, Report, Statement
+from tradetape.trading.tickets import Placed
+
+LIVE_PORTS = (7496, 4001)
+PAPER_PREFIXES = ("DU", "DF")
+# An order can be cancelled only by the client id that placed it, so this must stay the same.
+CLIENT_ID = 71
+# A snapshot of a quiet stock takes up to eleven seconds.
+TIMEOUT_S = 15
+FEED_DELAY = timedelta(minutes=15)
+
+_DELAYED_IF_UNSUBSCRIBED = 3
+# An order that draws one of these was not taken. Any other code may be only a notice.
+_REJECTIONS = (110, 200, 201, 203, 321)
+_LINK_LOST, _LINK_RESTORED = 1100, (1101, 1102)
+_TYPES = {"market": "MKT", "limit": "LMT", "stop": "STP"}
+
+# It logs every notice as an error, and what matters reaches the record.
+logging.getLogger("ib_async").setLevel(logging.CRITICAL)
+
+
+class InteractiveBrokers:
+    def __init__(self, host: str, port: int, client_id: int, account: str | None) -> None:
+        self._host, self._port, self._client_id, self._account = host, port, client_id, account or ""
+        self._ib = IB()
+        self._ib.errorEvent += self._on_error
+        self._is_cut_off = False
+        self._rejections: dict[int, str] = {}
+        self._contracts: dict[str, Contract] = {}
+        # The open orders of the last statement, by `orderRef`.
+        self._open: dict[str, Trade] = {}
+
+    async def connect(self) -> str:
+        async with self._asking():
+            await self._ib.connectAsync(
+                self._host, self._port, self._client_id, TIMEOUT_S, raiseSyncErrors=True, fetchFields=StartupFetch(0)
+            )
+            accounts = self._prove_paper()
+            if self._account not in accounts and (self._account or len(accounts) > 1):
+                raise BadInput(
+                    "broker_not_configured", f"This login has {', '.join(accounts)}; set IB_ACCOUNT to one of them."
+                )
+            self._account = self._account or accounts[0]
+            await self._ib.reqAccountUpdatesAsync(self._account)
+            self._ib.reqMarketDataType(_DELAYED_IF_UNSUBSCRIBED)
+        return self._account
+
+    async def look(self, tickets: Sequence[Placed]) -> Statement:
+        async with self._asking():
+            # In this order, so that one which ends meanwhile is in some list, and its executions are in too.
+            standing = [each for each in await self._ib.reqAllOpenOrdersAsync() if each.order.account == self._account]
+            ended = await self._ib.reqCompletedOrdersAsync(apiOnly=True)
+            fills = await self._ib.reqExecutionsAsync()
+            positions = await self._ib.reqPositionsAsync()
+        self._prove_paper()
+        names = {placed.client_id for placed in tickets}
+        self._open = {each.order.orderRef: each for each in standing if each.order.orderRef in names}
+        states = {each.order.orderRef: _ending(each) for each in ended}
+        # Each fill as it was first seen, which is the copy that gets its commission.
+        priced = {fill.execution.execId: fill for fill in (*fills, *self._ib.fills())}
+        executions: defaultdict[str, list[Execution]] = defaultdict(list)
+        for fill in priced.values():
+            executions[fill.execution.orderRef].append(_execution(fill))
+        reports = {}
+        for name in names & {*self._open, *states, *executions}:
+            is_open = name in self._open and self._open[name].orderStatus.status != "Inactive"
+            state = "open" if is_open else "rejected" if name in self._open else states.get(name, "open")
+            reports[name] = Report(state=state, executions=tuple(executions[name]))
+        held = {_symbol(each.contract): each.position for each in positions if each.account == self._account}
+        return Statement(
+            cash=self._cash(),
+            holdings={symbol: _decimal(shares) for symbol, shares in held.items() if shares},
+            prices={
+                _symbol(each.contract): _decimal(each.marketPrice)
+                for each in self._ib.portfolio(self._account)
+                if each.marketPrice > 0
+            },
+            reports=reports,
+            strangers=frozenset(_symbol(each.contract) for each in standing if each.order.orderRef not in names),
+        )
+
+    async def quote(self, instrument: Instrument) -> Quote | None:
+        async with self._asking():
+            if instrument.symbol not in self._contracts:
+                details = await self._ib.reqContractDetailsAsync(_stock(instrument))
+                if len(details) != 1 or details[0].contract is None:
+                    return None
+                self._contracts[instrument.symbol] = details[0].contract
+            (ticker,) = await self._ib.reqTickersAsync(self._contracts[instrument.symbol])
+        price, at = ticker.last, ticker.lastTimestamp
+        # The client keeps one ticker for a contract, and the next snapshot must not inherit this price.
+        ticker.last, ticker.lastTimestamp = math.nan, None
+        if not price > 0:
+            return None
+        # A delayed price comes with no time that this client reads.
+        return Quote(price=_decimal(price), at=at or datetime.now(UTC) - FEED_DELAY * (ticker.marketDataType != 1))
+
+    async def place(self, tickets: Sequence[Placed]) -> None:
+        self._prove_paper()
+        instrument = tickets[0].order.instrument
+        contract = self._contracts.get(instrument.symbol) or _stock(instrument)
+        async with self._asking():
+            trades = [self._ib.placeOrder(contract, order) for order in self._orders(tickets)]
+            ids = [trade.order.orderId for trade in trades]
+            # A bracket stands or falls with its parent.
+            deciding = ids[:1] if tickets[0].ticket.leg == "entry" else ids
+            while not all(trade.order.permId and trade.order.orderId not in self._rejections for trade in trades):
+                if all(each in self._rejections for each in deciding):
+                    raise Rejected(self._rejections[ids[0]])
+                if not self._ib.isConnected():
+                    raise ConnectionError
+                await asyncio.sleep(0.01)
+
+    async def cancel(self, placed: Placed) -> None:
+        if trade := self._open.get(placed.client_id):
+            async with self._asking():
+                self._ib.cancelOrder(trade.order)
+
+    async def close(self) -> None:
+        self._ib.disconnect()
+
+    def _orders(self, tickets: Sequence[Placed]) -> list[Order]:
+        is_bracket, orders = tickets[0].ticket.leg == "entry", list[Order]()
+        # Without a parent each goes out alone, and if only one gets through it had better be the stop.
+        for placed in tickets if is_bracket else reversed(tickets):
+            ticket = placed.ticket
+            order = Order(
+                orderId=self._ib.client.getReqId(),
+                account=self._account,
+                orderRef=ticket.client_id,
+                action="BUY" if ticket.quantity > 0 else "SELL",
+                totalQuantity=float(abs(ticket.quantity)),
+                orderType=_TYPES[ticket.kind],
+                # Always given: a preset that fills it in draws notice 10349.
+                tif="GTC" if placed.is_guard else "DAY",
+                # The last of a bracket releases it whole, so a crash halfway sends nothing.
+                transmit=not is_bracket or placed is tickets[-1],
+            )
+            if ticket.price:
+                setattr(order, "auxPrice" if ticket.kind == "stop" else "lmtPrice", float(ticket.price))
+            if is_bracket and orders:
+                order.parentId = orders[0].orderId
+            elif placed.is_guard:
+                # Type 2 shrinks the other by each fill, and blocks an overfill.
+                order.ocaGroup, order.ocaType = placed.group, 2
+            orders.append(order)
+        return orders
+
+    def _prove_paper(self) -> list[str]:
+        """The login decides paper or live, and the port proves nothing."""
+        accounts = self._ib.managedAccounts()
+        if self._is_cut_off or not self._ib.isConnected():
+            raise Unreachable("broker_unreachable", "TWS or the Gateway has lost its link; look at its window.")
+        if not accounts or not all(each.startswith(PAPER_PREFIXES) for each in accounts):
+            message = (
+                f"The login at {self._host}:{self._port} has an account that is not paper; sign in to paper trading."
+            )
+            raise NotPaper(message)
+        return accounts
+
+    def _cash(self) -> Decimal:
+        for each in self._ib.accountValues(self._account):
+            if (each.tag, each.currency) == ("CashBalance", "USD"):
+                return Decimal(each.value)
+        raise Unreachable("broker_unreadable", f"IB shows no US dollars in {self._account}; convert some of its cash.")
+
+    def _on_error(self, request_id: int, code: int, text: str, _contract: Contract | None) -> None:
+        if code == _LINK_LOST or code in _LINK_RESTORED:
+            self._is_cut_off = code == _LINK_LOST
+        elif code in _REJECTIONS:
+            self._rejections[request_id] = f"{code}: {' '.join(text.split())}"
+
+    @asynccontextmanager
+    async def _asking(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(TIMEOUT_S):
+                yield
+        except OSError as error:
+            remedy = f"start it, enable its API for orders, and leave client id {self._client_id} free"
+            message = (
+                f"TWS or the Gateway at {self._host}:{self._port} does not answer ({type(error).__name__}); {remedy}."
+            )
+            raise Unreachable("broker_unreachable", message) from None
+
+
+def _stock(instrument: Instrument) -> Contract:
+    return Stock(instrument.symbol.replace(".", " "), "SMART", instrument.currency)
+
+
+def _symbol(contract: Contract) -> str:
+    """An option on a stock shares its symbol, and must not pass for its shares."""
+    return contract.symbol.replace(" ", ".") if contract.secType == "STK" else f"{contract.secType}:{contract.conId}"
+
+
+def _ending(trade: Trade) -> Literal["filled", "cancelled", "rejected"]:
+    status = trade.orderStatus.status
+    return "filled" if status == "Filled" else "rejected" if status == "Inactive" else "cancelled"
+
+
+def _execution(fill: Fill) -> Execution:
+    done = fill.execution
+    fee = _decimal(fill.commissionReport.commission)
+    return Execution(
+        execution_id=done.execId, quantity=_decimal(done.shares), price=_decimal(done.price), fee=fee, at=done.time
+    )
+
+
+def _decimal(number: float) -> Decimal:
+    return Decimal(int(number)) if number == int(number) else Decimal(str(number))
+
+
+def create(account: Account) -> InteractiveBrokers:
+    host, port, client_id, name = settings_of(
+        account.account_id, "IB_HOST", "IB_PORT", "IB_CLIENT_ID", "IB_ACCOUNT"
+    ).values()
+    if not (port and port.isdecimal() and 0 < int(port) < 2**16):
+        raise BadInput(
+            "broker_not_configured", "IB needs its paper port; set IB_PORT to 7497 for TWS or 4002 for the Gateway."
+        )
+    if int(port) in LIVE_PORTS:
+        raise NotPaper(f"IB_PORT {port} is a live port; use 7497 for TWS or 4002 for the Gateway.")
+    if client_id and not (client_id.isdecimal() and 0 < int(client_id) < 2**31):
+        raise BadInput("broker_not_configured", "IB_CLIENT_ID is not a whole number above 0; mend or remove it.")
+    require_allowed(host := host or "127.0.0.1")
+    return InteractiveBrokers(host, int(port), int(client_id or CLIENT_ID), name)

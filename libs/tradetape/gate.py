@@ -1,0 +1,183 @@
+"""Taking a run's decisions to an account: all that the risk gate must read, then the one account rule.
+
+Nothing here writes. The risk service records what `judge` returns, and a dry run only shows it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from tradetape.errors import BadInput
+from tradetape.events import Event, derive_id
+from tradetape.events.accounts import FRESH, OrderApproved, OrderRefused, OrderSkipped
+from tradetape.events.controls import AccountAdvanced
+from tradetape.events.instrument import Instrument
+from tradetape.events.runs import DecisionProposed, RunRequested, run_stream
+from tradetape.market.calendars import calendar_of
+from tradetape.market.markets import market_of
+from tradetape.store import Log, accounts, market, playing
+from tradetape.trading import control, risk
+from tradetape.trading.account import Account, evolve
+from tradetape.trading.limits import ACCOUNT_POLICY, DEFAULT_POLICY, RESEARCH_LIMITS
+from tradetape.trading.sizing import Moment, Origin, Proposal
+from tradetape.trading.step import open_simulated, order_id_of, step
+from tradetape.wire.accounts import Outcome
+
+# Far enough back to tell a stale price from none.
+PRICE_WINDOW = timedelta(days=30)
+
+
+@dataclass
+class Judgement:
+    account_id: str
+    # The account as it was, and the version of its stream that `facts` follow.
+    before: Account | None
+    version: int
+    account: Account
+    facts: list[Event] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    def add(self, facts: Sequence[Event]) -> None:
+        for fact in facts:
+            self.account = evolve(self.account, fact)
+        self.facts += facts
+
+
+async def decisions_of(log: Log, run_id: str) -> list[DecisionProposed]:
+    history = await log.stream(run_stream(run_id))
+    return [each.decode_as(DecisionProposed) for each in history if each.type == DecisionProposed.TYPE]
+
+
+async def preview(log: Log, run_id: str, account_id: str | None) -> list[Outcome]:
+    """What the gate would make of a finished run's decisions now."""
+    if account_id:
+        await accounts.get(log, account_id)
+    decisions = await decisions_of(log, run_id)
+    return (await judge(log, decisions, account_id, datetime.now(UTC))).outcomes if decisions else []
+
+
+async def judge(log: Log, decisions: Sequence[DecisionProposed], account_id: str | None, wall: datetime) -> Judgement:
+    """Judge one run's decisions on a named account, or on a fresh one of their own."""
+    first = decisions[0]
+    request = await log.find(derive_id(first.run_id, RunRequested.TYPE), RunRequested)
+    judgement = await _opened(log, first, account_id or f"{FRESH}{first.run_id}", wall)
+    if judgement.account.pace == "manual" and first.as_of >= judgement.account.clock:
+        # A run that was dated now, and is still fresh, shows that the account has caught up.
+        caught_up = request is not None and request.as_of is None and wall - first.as_of < timedelta(days=1)
+        judgement.add((await playing.play(log, judgement.account, first.as_of))[1])
+        if caught_up or first.as_of > judgement.account.clock:
+            judgement.add([AccountAdvanced(account_id=judgement.account_id, to=first.as_of, caught_up=caught_up)])
+    if judgement.account.pace == "wall":
+        judgement.add((await playing.play(log, judgement.account, wall))[1])
+    # What frees room goes first, so that a rebalancing is not refused for what it is about to sell.
+    for proposed in sorted(decisions, key=lambda each: _growth(judgement.account, each)):
+        judgement.outcomes.append(await _judge_one(log, judgement, proposed, request, wall))
+    return judgement
+
+
+def moment_of(instrument: Instrument, decided_at: datetime, now: datetime) -> Moment:
+    home = market_of(instrument)
+    calendar = calendar_of(home)
+    parts = [part for hours in calendar.touching(min(decided_at, now), now) for part in hours.parts]
+    age = sum(
+        (min(end, now) - max(start, decided_at) for start, end in parts if start < now and end > decided_at),
+        timedelta(),
+    )
+    opens_at = next((start for start, end in parts if end > now), None) or calendar.next_to_open(now).opens_at
+    return Moment(
+        now=now,
+        day_starts_at=home.start_of(home.day_of(now)),
+        age_s=max(round(age.total_seconds()), 0),
+        wait_s=max(-((now - opens_at) // timedelta(seconds=1)), 0),
+    )
+
+
+async def _opened(log: Log, first: DecisionProposed, account_id: str, wall: datetime) -> Judgement:
+    account, version = await accounts.load(log, account_id)
+    if account:
+        return Judgement(account_id, account, version, account)
+    opened = open_simulated(account_id, first.instrument.currency, first.as_of, policy=DEFAULT_POLICY)
+    if first.decision.weight is not None and first.decision.stop is None:
+        # A portfolio's weights are its own limits, and one run's account has nothing else at stake.
+        opened = replace(opened, policy=ACCOUNT_POLICY, limits=RESEARCH_LIMITS)
+    judgement = Judgement(account_id, None, version, evolve(None, opened), [opened])
+    if halt := await accounts.halt_everywhere(log):
+        judgement.add(
+            control.halt(judgement.account, by=halt.by, reason=halt.reason, flatten=False, everywhere=True, wall=wall)
+        )
+    return judgement
+
+
+def _growth(account: Account, proposed: DecisionProposed) -> Decimal:
+    return (proposed.decision.weight or 0) * account.equity - account.value_at(proposed.instrument.symbol, {})
+
+
+async def _judge_one(
+    log: Log, judgement: Judgement, proposed: DecisionProposed, request: RunRequested | None, wall: datetime
+) -> Outcome:
+    account, symbol = judgement.account, proposed.instrument.symbol
+    outcome = Outcome(run_id=proposed.run_id, account_id=account.account_id, symbol=symbol, verdict="traded")
+    order_id = order_id_of(account.account_id, proposed.run_id, symbol)
+    if approved := await accounts.approval(log, account.account_id, order_id):
+        return replace(outcome, approved=approved, note="This decision already has its one order on this account.")
+    try:
+        proposal = await _proposal(log, account, proposed, request, wall)
+    except BadInput as error:
+        # The market has gone from markets.toml since the run. An exit needs no calendar, and all else is refused.
+        now = max(account.now(wall), proposed.as_of)
+        proposal = Proposal(
+            run_id=proposed.run_id,
+            instrument=proposed.instrument,
+            decision=proposed.decision,
+            last_bar=None,
+            last_close_at=now,
+            next_close_at=now,
+            as_of=now,
+        )
+        cause = (risk.refuse(error.code, error.message),)
+        facts = [
+            replace(each, refusals=cause) if isinstance(each, OrderRefused) else each
+            for each in step(account, account.limits, account.policy, proposal)
+        ]
+    else:
+        facts = step(account, account.limits, account.policy, proposal)
+    judgement.add(facts)
+    match verdict := facts[-1]:
+        case OrderApproved():
+            waits = not account.is_outside or (proposal.moment and proposal.moment.wait_s)
+            return replace(
+                outcome, verdict="approved", approved=verdict, note="It waits for the next open." if waits else None
+            )
+        case OrderRefused():
+            return replace(outcome, verdict="refused", refusals=verdict.refusals)
+    return replace(outcome, verdict="skipped", note=verdict.message if isinstance(verdict, OrderSkipped) else None)
+
+
+async def _proposal(
+    log: Log, account: Account, proposed: DecisionProposed, request: RunRequested | None, wall: datetime
+) -> Proposal:
+    # The account's clock, not the wall's: a past decision is judged as it would have been then.
+    now, instrument = max(account.now(wall), proposed.as_of), proposed.instrument
+    calendar = calendar_of(market_of(instrument))
+    bars = await market.bars(log, instrument.symbol, now, now - PRICE_WINDOW)
+    last_closed = calendar.last_closed(now)
+    origin = Origin(
+        purpose=request.purpose if request else "unknown",
+        decided_at=proposed.as_of,
+        backdated=request is None or request.as_of is not None,
+        outdated=last_closed.opens_at >= proposed.as_of,
+    )
+    return Proposal(
+        run_id=proposed.run_id,
+        instrument=instrument,
+        decision=proposed.decision,
+        last_bar=bars[-1] if bars else None,
+        last_close_at=last_closed.closes_at,
+        next_close_at=calendar.next_to_open(now).closes_at,
+        as_of=now,
+        moment=moment_of(instrument, proposed.as_of, now),
+        origin=origin,
+    )

@@ -1,0 +1,53 @@
+"""Halting and resuming accounts. Call these in a transaction: a halt of all is on every stream at once, or on none."""
+
+from datetime import UTC, datetime
+
+from tradetape.errors import Conflict
+from tradetape.events import Draft, Event
+from tradetape.events.controls import HALTS_STREAM, AccountResumed, TradingHalted, TradingResumed
+from tradetape.store import accounts
+from tradetape.store.log import Log
+from tradetape.trading import control
+from tradetape.trading.account import Account
+
+
+async def halt(
+    log: Log, by: str, reason: str, *, account_id: str | None = None, flatten: bool = False, exits_too: bool = False
+) -> None:
+    """Halt one account, or all. `exits_too` is for a restored record, whose unsent orders may have gone out since."""
+    now, everywhere = datetime.now(UTC), account_id is None
+
+    def decide(account: Account) -> list[Event]:
+        return control.halt(
+            account, by=by, reason=reason, flatten=flatten, everywhere=everywhere, wall=now, exits_too=exits_too
+        )
+
+    await accounts.lock(log)
+    if account_id is not None:
+        await accounts.apply(log, account_id, decide)
+        return
+    names = {*(each.account_id for each in await accounts.named(log)), *await accounts.with_open_orders(log)}
+    if flatten or not await accounts.halt_everywhere(log):
+        await log.append(Draft(HALTS_STREAM, TradingHalted(by=by, reason=reason, flatten=flatten, at=now)))
+    for name in sorted(names):
+        await accounts.apply(log, name, decide)
+
+
+async def resume(log: Log, by: str, *, account_id: str | None = None) -> None:
+    """Lifting the halt of all leaves an account that was halted by name as it is."""
+    everywhere = account_id is None
+
+    def decide(account: Account) -> list[Event]:
+        if any(each.everywhere == everywhere for each in account.halts):
+            return [AccountResumed(account_id=account.account_id, by=by, everywhere=everywhere)]
+        if account.halts and not everywhere:
+            raise Conflict(
+                "halted_everywhere", "Every account is halted; `tradetape resume` with no account lifts that."
+            )
+        return []
+
+    await accounts.lock(log)
+    if everywhere and await accounts.halt_everywhere(log):
+        await log.append(Draft(HALTS_STREAM, TradingResumed(by=by)))
+    for name in await accounts.halted_since_resuming(log) if account_id is None else [account_id]:
+        await accounts.apply(log, name, decide)

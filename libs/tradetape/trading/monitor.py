@@ -1,0 +1,207 @@
+"""The monitor of one symbol at an outside broker. It keeps the holding protected, and makes every exit.
+
+It remembers nothing: each visit sees what is wanted and what the broker has, and takes the one next step. So a crash
+between any two steps loses nothing. It needs only the broker's word and the calendar, and no data vendor.
+"""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+from tradetape.events import Event
+from tradetape.events.accounts import Exit, OrderApproved, Policy
+from tradetape.events.brokers import BrokerFailed, HoldingProtected, HoldingUnprotected, Ticket
+from tradetape.trading.account import ZERO, Account, Holding
+from tradetape.trading.ledger import Ledger
+from tradetape.trading.reconciling import is_explained
+from tradetape.trading.sending import guards
+from tradetape.trading.sizing import kept, on_tick, wanted, whole_lots
+from tradetape.trading.statements import Outage, Visit
+from tradetape.trading.tickets import RESTING, Placed, client_id
+
+# A marketable limit that has not filled by then has been left behind by the price.
+ENTRY_LIFE = timedelta(minutes=2)
+# A backtest leaves at the horizon's close. This is as near to it as leaves time to cancel and sell.
+BEFORE_CLOSE = timedelta(minutes=10)
+# Exchanging one ticket for another takes a moment, which is not worth an alarm.
+HANDOVER = timedelta(seconds=15)
+FREE_TRIES = 2
+FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
+
+_ENDINGS = {
+    "cancelled": ("cancelled", "The order was cancelled at the broker before it had filled in full."),
+    "rejected": ("rejected", "The broker rejected the order."),
+    "lost": ("lost", "The broker has no trace of the order. It is not sent again."),
+}
+
+
+class _Sale(NamedTuple):
+    order: OrderApproved
+    leg: Exit
+    # Without a sign.
+    quantity: Decimal
+
+
+def tend(account: Account, policy: Policy, visit: Visit) -> list[Event]:
+    ledger, symbol, now = Ledger(account, policy), visit.symbol, visit.conditions.moment.now
+    _end_order(ledger, symbol, now)
+    sale = _sale(ledger, visit)
+    live = [placed for placed in ledger.account.link.tickets_in(symbol) if placed.is_live]
+    for entry in (placed for placed in live if placed.ticket.leg == "entry"):
+        if sale or _is_unwanted(ledger.account, entry, now):
+            ledger.hear(entry.client_id, "cancel_asked", now)
+    # With a trade under way or unexplained, nobody knows what is held, and so what may be sold.
+    if all(placed.is_guard for placed in live) and is_explained(ledger.account, visit.statement, symbol):
+        _guard_or_sell(ledger, visit, live, sale)
+    _report(ledger, symbol, now, HANDOVER)
+    return ledger.facts
+
+
+def endure(account: Account, policy: Policy, outage: Outage) -> list[Event]:
+    """What can be done with no broker: say so, let old entries lapse, and name what may be unprotected."""
+    ledger = Ledger(account, policy)
+    if account.link.failure is None or account.link.failure.code != outage.failure.code:
+        ledger.add(BrokerFailed(account_id=account.account_id, failure=outage.failure))
+    for symbol in sorted({*account.working, *account.holdings}):
+        _end_order(ledger, symbol, outage.now)
+        _report(ledger, symbol, outage.now, timedelta())
+    return ledger.facts
+
+
+def _end_order(ledger: Ledger, symbol: str, now: datetime) -> None:
+    """An order ends with its one ticket, and is never given a second."""
+    while order := ledger.account.working.get(symbol):
+        placed = ledger.account.link.tickets.get(client_id(order.order_id))
+        if placed and placed.state in _ENDINGS:
+            ledger.cancel(order, *_ENDINGS[placed.state])
+        elif placed is None and order.is_exit and symbol not in ledger.account.holdings:
+            ledger.cancel(order, "nothing_held", f"The account holds no {symbol} to sell.")
+        elif placed is None and not order.is_exit and now >= order.expires_at:
+            ledger.cancel(order, "expired", "The session after the decision ended before the order could be sent.")
+        else:
+            return
+
+
+def _is_unwanted(account: Account, entry: Placed, now: datetime) -> bool:
+    order = account.working.get(entry.symbol)
+    return (
+        now - entry.submitted_at >= ENTRY_LIFE
+        or order is None
+        or order.order_id != entry.order.order_id
+        or entry.symbol in account.queued
+        or any(halt.flatten for halt in account.halts)
+    )
+
+
+def _sale(ledger: Ledger, visit: Visit) -> _Sale | None:
+    """The exit that is due now."""
+    account, symbol, now = ledger.account, visit.symbol, visit.conditions.moment.now
+    if (held := account.holdings.get(symbol)) is None or not visit.conditions.is_open:
+        return None
+    if (leg := _reason_to_close(account, held, visit)) and _may_try(account, symbol, "market", now):
+        return _Sale(held.order, leg, abs(held.quantity))
+    order = account.working.get(symbol)
+    if order is None or order.aim is None or account.is_sent(order):
+        return None
+    prices = visit.statement.prices
+    want = wanted(order.aim, held.quantity, prices.get(symbol, held.mark), account.equity_at(prices))
+    stays = kept(held.quantity, want)
+    # A whole holding may always go, odd shares from a split included.
+    leaves = abs(whole_lots(held.quantity - stays, order.instrument, ledger.policy) if stays else held.quantity)
+    if not leaves and (order.is_exit or order.quantity <= 0):
+        ledger.cancel(order, "on_target", f"The decision leaves less than one lot of {symbol} to sell.")
+    return _Sale(order, "decision", leaves) if leaves else None
+
+
+def _reason_to_close(account: Account, held: Holding, visit: Visit) -> Exit | None:
+    order, conditions = held.order, visit.conditions
+    if held.flattened_at or _is_oversold(account, held):
+        return "flatten"
+    price, side = visit.statement.prices.get(visit.symbol), 1 if held.quantity > 0 else -1
+    if price and order.stop and order.target and not _is_covered(account, held):
+        if side * (price - order.stop) <= 0:
+            return "stop"
+        if side * (price - order.target) >= 0:
+            return "target"
+    closes = held.bars_held + sum(closed_at > held.marked_at for closed_at, _ in conditions.closes)
+    closes += conditions.closes_at - conditions.moment.now <= BEFORE_CLOSE
+    return "horizon" if order.horizon is not None and closes >= order.horizon else None
+
+
+def _guard_or_sell(ledger: Ledger, visit: Visit, standing: list[Placed], sale: _Sale | None) -> None:
+    account, symbol, now = ledger.account, visit.symbol, visit.conditions.moment.now
+    held = account.holdings.get(symbol)
+    owned = _owned(account, held) if held else ZERO
+    if held and not sale and owned and _is_covered(account, held) and _is_exact(standing, owned):
+        return
+    # Shares that a stop and a target still claim cannot be sold, so those go first, and are waited for.
+    for placed in standing:
+        ledger.hear(placed.client_id, "cancel_asked", now)
+    if standing or held is None:
+        return
+    serial = str(account.link.submissions)
+    if sale and owned:
+        # The decision's one ticket has its plain id, so that a second could never be recorded.
+        name = client_id(sale.order.order_id, "" if sale.leg == "decision" else f"x{serial}")
+        quantity = min(sale.quantity, owned).copy_sign(-held.quantity)
+        ledger.submit(sale.order, [Ticket(client_id=name, leg=sale.leg, kind="market", quantity=quantity)], now)
+    elif sale and sale.leg == "decision":
+        ledger.cancel(sale.order, "nothing_held", f"The broker holds no {symbol} to sell.")
+    elif owned and held.order.stop and not _is_oversold(account, held) and _may_try(account, symbol, "stop", now):
+        ledger.submit(held.order, guards(held.order, owned.copy_sign(held.quantity), serial), now)
+
+
+def _is_oversold(account: Account, held: Holding) -> bool:
+    return held.quantity < 0 and not account.policy.shorts
+
+
+def _owned(account: Account, held: Holding) -> Decimal:
+    """How much of a holding the broker really has, without a sign. Selling more would open a short."""
+    symbol = held.order.instrument.symbol
+    if (known := account.link.differences.get(symbol)) is None:
+        return abs(held.quantity)
+    there = held.quantity + account.link.unmanaged.get(symbol, ZERO) + known.found - known.expected
+    return abs(kept(held.quantity, there))
+
+
+def _is_exact(standing: list[Placed], owned: Decimal) -> bool:
+    return len(standing) == 2 and all(placed.state in RESTING and placed.left == owned for placed in standing)
+
+
+def _is_covered(account: Account, held: Holding) -> bool:
+    """A bracket's stop counts from the moment that its entry has filled in full, whatever the broker calls it."""
+    tickets, order = account.link.tickets, held.order
+    return any(
+        placed.ticket.kind == "stop"
+        and placed.state in RESTING
+        and placed.left >= _owned(account, held)
+        and placed.ticket.quantity * held.quantity < 0
+        and placed.ticket.price == (order.stop and on_tick(order.stop, order.instrument))
+        and not ((first := tickets.get(placed.group)) and first.ticket.leg == "entry" and first.left > 0)
+        for placed in account.link.tickets_in(order.instrument.symbol)
+    )
+
+
+def _may_try(account: Account, symbol: str, kind: str, now: datetime) -> bool:
+    """A broker that keeps turning a ticket down is asked less and less often."""
+    failed = [
+        placed.submitted_at
+        for placed in account.link.tickets_in(symbol)
+        if placed.ticket.kind == kind and placed.state in _ENDINGS and now - placed.submitted_at < timedelta(days=1)
+    ]
+    if len(failed) <= FREE_TRIES:
+        return True
+    return now - max(failed) >= min(FIRST_PAUSE * 2 ** min(len(failed) - FREE_TRIES - 1, 10), LONGEST_PAUSE)
+
+
+def _report(ledger: Ledger, symbol: str, now: datetime, grace: timedelta) -> None:
+    account = ledger.account
+    if (held := account.holdings.get(symbol)) is None or held.order.stop is None:
+        return
+    tickets = account.link.tickets_in(symbol)
+    if _is_covered(account, held):
+        if held.unprotected:
+            ledger.add(HoldingProtected(account_id=account.account_id, symbol=symbol))
+    elif not held.unprotected and all(now - placed.changed_at >= grace for placed in tickets):
+        message = f"No stop at the broker is known to cover {held.quantity} {symbol}; its stop is {held.order.stop}."
+        ledger.add(HoldingUnprotected(account_id=account.account_id, symbol=symbol, message=message))

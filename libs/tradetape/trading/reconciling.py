@@ -1,0 +1,162 @@
+"""Setting a broker's statement against the record. The broker is right about fills; all else that differs is shown."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+from tradetape.events import Event
+from tradetape.events.accounts import HoldingMarked, HoldingSplit, Leg, OrderFilled, Policy
+from tradetape.events.brokers import CashAdjusted, DifferenceFound, DifferenceSettled
+from tradetape.trading.account import ZERO, Account, cash_amount
+from tradetape.trading.ledger import Ledger
+from tradetape.trading.statements import Execution, Look, Report, Statement
+from tradetape.trading.tickets import IN_DOUBT, News, Placed, client_id
+
+# Less than this is the rounding of mean prices.
+CASH_TOLERANCE = Decimal("0.50")
+# After this a close is marked at the broker's price, without its bar.
+BAR_PATIENCE = timedelta(hours=1)
+
+
+def reconcile(account: Account, policy: Policy, look: Look) -> list[Event]:
+    ledger = Ledger(account, policy)
+    # A split may have come before the new fills or after them. The broker's quantity tells which.
+    _follow_splits(ledger, look)
+    for placed, execution in sorted(_unbooked(account, look.statement), key=_in_order):
+        _book(ledger, placed.client_id, execution)
+    for placed in ledger.account.link.tickets.values():
+        report = look.statement.reports.get(placed.client_id)
+        if news := _news(placed, report, look):
+            ledger.hear(placed.client_id, news, look.now, report.message if report else "")
+    _follow_splits(ledger, look)
+    for symbol in ledger.account.holdings.keys() & look.conditions.keys():
+        _mark(ledger, symbol, look)
+    _compare_holdings(ledger, look)
+    _compare_cash(ledger, look)
+    return ledger.facts
+
+
+def expected(account: Account, symbol: str) -> Decimal:
+    """What the broker should hold."""
+    return account.quantity_in(symbol) + account.link.unmanaged.get(symbol, ZERO)
+
+
+def is_explained(account: Account, statement: Statement, symbol: str) -> bool:
+    """Whether the broker holds what the record says, or differs from it just as the record says."""
+    known = account.link.differences.get(symbol)
+    gap = statement.holdings.get(symbol, ZERO) - expected(account, symbol)
+    return gap == (known.found - known.expected if known else 0)
+
+
+def _unbooked(account: Account, statement: Statement) -> Iterator[tuple[Placed, Execution]]:
+    for name, report in statement.reports.items():
+        if placed := account.link.tickets.get(name):
+            yield from ((placed, each) for each in report.executions if each.execution_id not in placed.executions)
+
+
+def _in_order(unbooked: tuple[Placed, Execution]) -> tuple[datetime, bool]:
+    placed, execution = unbooked
+    return execution.at, placed.ticket.leg != "entry"
+
+
+def _book(ledger: Ledger, name: str, execution: Execution) -> None:
+    placed = ledger.account.link.tickets[name]
+    quantity, held = execution.quantity.copy_sign(placed.ticket.quantity), ledger.account.quantity_in(placed.symbol)
+    closing = min(abs(quantity), abs(held)).copy_sign(quantity) if quantity * held < 0 else ZERO
+    main = ledger.account.link.tickets.get(client_id(placed.order.order_id))
+    unfinished = main is not None and main.is_live and main.left > (execution.quantity if main is placed else 0)
+    # Both exits can fill in a fast market. What is sold beyond the holding is a new one, which the monitor closes.
+    parts: tuple[tuple[Leg, Decimal], ...] = (
+        ("flatten" if placed.ticket.leg == "entry" else placed.ticket.leg, closing),
+        ("entry", quantity - closing),
+    )
+    fee = cash_amount(execution.fee)
+    for leg, part in parts:
+        if part:
+            fill = OrderFilled(
+                order_id=placed.order.order_id,
+                symbol=placed.symbol,
+                leg=leg,
+                quantity=part,
+                price=execution.price,
+                fee=fee,
+                at=execution.at,
+                partial=unfinished,
+                client_id=name,
+                execution_id=execution.execution_id,
+            )
+            ledger.book(fill)
+            fee = ZERO
+
+
+def _news(placed: Placed, report: Report | None, look: Look) -> News | None:
+    if placed.left <= 0:
+        return "full_fill"
+    if report is None:
+        # Nobody is still sending: the dispatcher records each outcome before it looks again.
+        return "timeout" if placed.state == "sending" else "never_seen" if placed.client_id in look.missing else None
+    match report.state:
+        case "cancelled" | "rejected":
+            return report.state
+    # "Filled" counts only once the executions add up to it.
+    return "part_fill" if placed.filled and placed.is_live else "open"
+
+
+def _follow_splits(ledger: Ledger, look: Look) -> None:
+    for symbol, conditions in look.conditions.items():
+        for split in conditions.splits:
+            account = ledger.account
+            if split.ex_date <= account.splits.get(symbol, date.min) or (order := account.order_in(symbol)) is None:
+                continue
+            if symbol in account.holdings:
+                unbooked = (pair for pair in _unbooked(account, look.statement) if pair[0].symbol == symbol)
+                traded = sum((each.quantity.copy_sign(placed.ticket.quantity) for placed, each in unbooked), ZERO)
+                before, found = expected(account, symbol), look.statement.holdings.get(symbol, ZERO) - traded
+                # Odd shares are paid out in cash.
+                taken_effect = found != before and abs(before * split.new / split.old - found) < 1
+            else:
+                taken_effect = not account.is_sent(order)
+            if taken_effect:
+                ledger.add(HoldingSplit(symbol=symbol, ex_date=split.ex_date, old=split.old, new=split.new))
+
+
+def _mark(ledger: Ledger, symbol: str, look: Look) -> None:
+    for closed_at, bar in look.conditions[symbol].closes:
+        held = ledger.account.holdings[symbol]
+        if closed_at <= held.marked_at:
+            continue
+        if bar and bar.date >= ledger.account.splits.get(symbol, date.min):
+            # The day of the entry has extremes from before it.
+            low, high = (bar.low, bar.high) if bar.opened_at >= held.opened_at else (bar.close, bar.close)
+            ledger.add(HoldingMarked(symbol=symbol, at=closed_at, high=high, low=low, close=bar.close))
+        elif look.now - closed_at >= BAR_PATIENCE:
+            price = look.statement.prices.get(symbol, held.mark)
+            ledger.add(HoldingMarked(symbol=symbol, at=closed_at, high=price, low=price, close=price))
+        else:
+            return
+
+
+def _compare_holdings(ledger: Ledger, look: Look) -> None:
+    account, link = ledger.account, ledger.account.link
+    # What an order in doubt has bought is no trade by hand.
+    doubted = {placed.symbol for placed in link.tickets.values() if placed.state in IN_DOUBT}
+    for symbol in sorted({*look.statement.holdings, *account.holdings, *link.unmanaged, *link.differences} - doubted):
+        ours, found = expected(account, symbol), look.statement.holdings.get(symbol, ZERO)
+        if is_explained(account, look.statement, symbol):
+            continue
+        if found == ours:
+            unmanaged = link.unmanaged.get(symbol, ZERO)
+            ledger.add(DifferenceSettled(account_id=account.account_id, symbol=symbol, by=None, unmanaged=unmanaged))
+        elif look.steady or not link.submissions:
+            ledger.add(
+                DifferenceFound(account_id=account.account_id, symbol=symbol, expected=ours, found=found, at=look.now)
+            )
+
+
+def _compare_cash(ledger: Ledger, look: Look) -> None:
+    account, link = ledger.account, ledger.account.link
+    # Until a doubt or a difference is settled, some of the gap may be a fill that is yet to be booked.
+    open_questions = link.differences or any(each.is_live and not each.is_guard for each in link.tickets.values())
+    amount = cash_amount(look.statement.cash - account.cash)
+    if abs(amount) >= CASH_TOLERANCE and (not link.submissions or (look.steady and not open_questions)):
+        ledger.add(CashAdjusted(account_id=account.account_id, amount=amount, at=look.now))

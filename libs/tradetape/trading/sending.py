@@ -1,0 +1,128 @@
+"""The last look at an entry before it goes to a broker: the gate's rules again, at the broker's own price."""
+
+from datetime import timedelta
+from decimal import ROUND_CEILING, Decimal
+
+from msgspec.structs import replace
+
+from tradetape.events import Event
+from tradetape.events.accounts import Limits, OrderApproved, Policy, Refusal
+from tradetape.events.brokers import Ticket
+from tradetape.trading import risk
+from tradetape.trading.account import ZERO, Account, cash_amount
+from tradetape.trading.ledger import Ledger
+from tradetape.trading.reconciling import is_explained
+from tradetape.trading.sizing import BPS, Sized, on_tick, size_aim, whole_lots
+from tradetape.trading.statements import Dispatch
+from tradetape.trading.tickets import client_id
+
+# A delayed feed has no price of the day for its first quarter of an hour, so a missing one is waited for.
+FIRST_PRICE_PATIENCE = timedelta(minutes=20)
+
+
+def is_due(account: Account, symbol: str) -> bool:
+    """Whether the symbol has an entry that waits to be sent, and nothing that it must wait for."""
+    order = account.working.get(symbol)
+    if order is None or order.is_exit or account.is_sent(order):
+        return False
+    live = [placed for placed in account.link.tickets.values() if placed.is_live]
+    if order.aim:
+        # Sales pay for a rebalancing's purchases, and so go first.
+        return not any(each.ticket.kind == "market" or (each.symbol == symbol and not each.is_guard) for each in live)
+    return not any(placed.symbol == symbol for placed in live) or symbol in account.holdings
+
+
+def send_entry(account: Account, limits: Limits, policy: Policy, given: Dispatch) -> list[Event]:
+    symbol, moment, ledger = given.symbol, given.conditions.moment, Ledger(account, policy)
+    if not (is_due(account, symbol) and given.conditions.is_open and is_explained(account, given.statement, symbol)):
+        return []
+    order, quote = account.working[symbol], given.quote
+    if quote is None:
+        unusable: Refusal | None = risk.refuse("no_price", f"The broker has no price for {symbol}.")
+    else:
+        unusable = risk.stale_quote(round((moment.now - quote.at).total_seconds()), limits)
+    if unusable or quote is None:
+        if unusable and moment.now - given.conditions.opens_at >= FIRST_PRICE_PATIENCE:
+            ledger.refuse(order, [unusable])
+        return ledger.facts
+
+    # Judged as if it were new: without its own reservation, and without its own place in the hour's count.
+    rest = replace(
+        account,
+        cash=min(account.cash, given.statement.cash),
+        working={name: each for name, each in account.working.items() if name != symbol},
+        history=replace(account.history, entries=()),
+    )
+    sized = _sized(rest, limits, policy, order, quote.price)
+    if order.aim and sized.quantity <= 0:
+        # A sale is the monitor's to make.
+        if size_aim(rest, policy, order.instrument, order.aim, quote.price).quantity >= 0 or not account.quantity_in(
+            symbol
+        ):
+            ledger.cancel(order, "on_target", f"At {quote.price}, the weight and the free cash leave no lot to buy.")
+        return ledger.facts
+    prices = {**given.statement.prices, symbol: quote.price}
+    case = risk.Case(
+        order=sized, instrument=order.instrument, account=rest, limits=limits, moment=moment, prices=prices
+    )
+    refusals = risk.broken_rules(case)
+    if symbol in given.statement.strangers:
+        message = f"The broker already has an order in {symbol} that was placed by hand; the limit is 1 at a time."
+        refusals.append(risk.refuse("order_working", message, 2, 1))
+    if refusals:
+        ledger.refuse(order, refusals)
+    else:
+        ledger.submit(order, _tickets(order, sized), moment.now)
+    return ledger.facts
+
+
+def guards(order: OrderApproved, quantity: Decimal, serial: str = "") -> list[Ticket]:
+    """The target and the stop for a holding of `quantity`. When one fills, the broker cancels the other."""
+    if order.stop is None or order.target is None:
+        return []
+    target, stop = (on_tick(level, order.instrument) for level in (order.target, order.stop))
+    return [
+        Ticket(
+            client_id=client_id(order.order_id, f"t{serial}"),
+            leg="target",
+            kind="limit",
+            quantity=-quantity,
+            price=target,
+        ),
+        Ticket(
+            client_id=client_id(order.order_id, f"s{serial}"), leg="stop", kind="stop", quantity=-quantity, price=stop
+        ),
+    ]
+
+
+def _sized(account: Account, limits: Limits, policy: Policy, order: OrderApproved, price: Decimal) -> Sized:
+    instrument = order.instrument
+    limit = (price * (1 + policy.slippage_bps / BPS) / instrument.tick).to_integral_value(
+        ROUND_CEILING
+    ) * instrument.tick
+    quantity = order.quantity
+    if order.aim:
+        wanted = size_aim(account, policy, instrument, order.aim, price).quantity
+        quantity = min(wanted, max(account.free_cash, ZERO) / limit)
+    if limits.max_order_notional is not None:
+        # The gate saw this order at the last close, and a gap must not take it past the limit.
+        quantity = min(quantity, limits.max_order_notional / limit)
+    quantity = whole_lots(quantity, instrument, policy)
+    return Sized(
+        quantity=quantity,
+        adds=quantity,
+        price=price,
+        entry=order.entry or order.price,
+        stop=order.stop and on_tick(order.stop, instrument),
+        target=order.target and on_tick(order.target, instrument),
+        aim=order.aim,
+        cost=cash_amount(quantity * limit),
+        limit=limit,
+    )
+
+
+def _tickets(order: OrderApproved, sized: Sized) -> list[Ticket]:
+    entry = Ticket(
+        client_id=client_id(order.order_id), leg="entry", kind="limit", quantity=sized.quantity, price=sized.limit
+    )
+    return [entry, *guards(order, sized.quantity)]

@@ -1,0 +1,102 @@
+"""What a broker says, in the same words for every broker, and the inputs of `step` that carry it."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from tradetape.events.market import Bar, Split
+from tradetape.events.values import Failure, require_positive
+from tradetape.trading.sizing import Moment
+from tradetape.trading.state import ZERO, Prices
+
+
+class Execution(Struct, frozen=True, kw_only=True):
+    """One trade on a ticket. `quantity` has no sign, and the id absorbs a repeat."""
+
+    execution_id: str
+    quantity: Decimal
+    price: Decimal
+    at: datetime
+    fee: Decimal = ZERO
+
+    def __post_init__(self) -> None:
+        require_positive(quantity=self.quantity, price=self.price)
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    state: Literal["open", "filled", "cancelled", "rejected"]
+    executions: tuple[Execution, ...] = ()
+    message: str = ""
+
+
+class Statement(Struct, frozen=True, kw_only=True):
+    """One complete answer. A ticket that was asked about and has no report is one that the broker did not find."""
+
+    cash: Decimal
+    holdings: dict[str, Decimal] = {}
+    # The broker's own valuation of what is held, which needs no data vendor.
+    prices: Prices = {}
+    reports: dict[str, Report] = {}
+    # Symbols with an open order that is not one of ours.
+    strangers: frozenset[str] = frozenset()
+
+
+class Quote(Struct, frozen=True, kw_only=True):
+    price: Decimal
+    at: datetime
+
+    def __post_init__(self) -> None:
+        require_positive(price=self.price)
+
+
+class Conditions(Struct, frozen=True, kw_only=True):
+    """What the calendar and the stored data say of one symbol."""
+
+    moment: Moment
+    # The hours of the session that is under way, or else of the next.
+    opens_at: datetime
+    closes_at: datetime
+    # Each close since the holding's last mark, with its bar if that is stored.
+    closes: tuple[tuple[datetime, Bar | None], ...] = ()
+    # Those that have taken effect since the order was priced.
+    splits: tuple[Split, ...] = ()
+
+    @property
+    def is_open(self) -> bool:
+        return not self.moment.wait_s
+
+
+class Look(Struct, frozen=True, kw_only=True):
+    """A statement, to be set against the record."""
+
+    now: datetime
+    statement: Statement
+    conditions: dict[str, Conditions]
+    # Its cash and holdings have stood still for a while. One answer alone may fall between a fill and its report.
+    steady: bool
+    # Tickets that every statement has lacked for a long while.
+    missing: frozenset[str] = frozenset()
+
+
+class Visit(Struct, frozen=True, kw_only=True):
+    """The monitor's turn with one symbol, after a look."""
+
+    symbol: str
+    statement: Statement
+    conditions: Conditions
+
+
+class Dispatch(Struct, frozen=True, kw_only=True):
+    """An approved entry's turn to be sent."""
+
+    symbol: str
+    statement: Statement
+    conditions: Conditions
+    quote: Quote | None
+
+
+class Outage(Struct, frozen=True, kw_only=True):
+    now: datetime
+    failure: Failure

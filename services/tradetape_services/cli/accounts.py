@@ -1,0 +1,292 @@
+"""`tradetape accounts` and `tradetape mandate`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from tradetape.errors import BadInput
+from tradetape.events.accounts import SIMULATOR, PolicyKind
+from tradetape.views.accounts import AccountView
+from tradetape.wire.accounts import AccountCommand, Check, LimitsCommand, SettleCommand
+from tradetape_services.cli import options
+from tradetape_services.cli.connect import connect
+from tradetape_services.cli.output import Json, complain, labelled, say, show, show_json, show_table, wrapped
+
+app = App(name="accounts")
+
+_UNREACHED = ("broker_unreachable", "broker_error", "broker_unreadable")
+
+
+@Parameter(name="*", group="Limits")
+@dataclass(frozen=True, kw_only=True)
+class LimitOptions:
+    """
+    Args:
+        order_notional: What one bracket is worth. Default: 10,000.
+        underweight: What Underweight does to a holding. Default: halve.
+        policy: How a decision is sized. Default: bracket, which also follows a portfolio's weights.
+        slots: Under the rating policy, how many equal shares the equity has.
+        max_order_notional: Each limit also takes "none".
+        max_risk_fraction: Of equity, lost at one stop. Write a fraction as 0.025 or as 2.5%.
+        max_entry_drift_fraction: Between the planned entry and the price.
+        max_symbol_fraction: Of equity, in one symbol.
+        max_exposure_fraction: Of equity, in all symbols.
+        max_decision_age_s: Seconds of open market between a decision and its order.
+        max_price_age_s: Seconds since the broker's last price.
+        max_wait_s: Seconds that an order may wait for the open. 0 refuses while the market is closed.
+    """
+
+    order_notional: str | None = None
+    underweight: Literal["halve", "close"] | None = None
+    policy: PolicyKind | None = None
+    slots: int | None = None
+    max_order_notional: str | None = None
+    max_risk_fraction: str | None = None
+    max_entry_drift_fraction: str | None = None
+    max_symbol_fraction: str | None = None
+    max_exposure_fraction: str | None = None
+    max_holdings: str | None = None
+    max_daily_loss_fraction: str | None = None
+    max_drawdown_fraction: str | None = None
+    max_orders_per_hour: str | None = None
+    max_decision_age_s: str | None = None
+    max_price_age_s: str | None = None
+    max_wait_s: str | None = None
+    min_reward_to_risk: str | None = None
+
+    def command(self) -> LimitsCommand:
+        given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value is not None}
+        figures = {name: _figure(text) for name, text in given.items() if name.startswith(("max_", "min_", "order_"))}
+        return options.checked(
+            {"kind" if name == "policy" else name: v for name, v in (given | figures).items()}, LimitsCommand
+        )
+
+
+NO_LIMITS = LimitOptions()
+
+
+@app.command
+def create(
+    name: str,
+    *,
+    broker: str = SIMULATOR,
+    environment: str | None = None,
+    cash: str | None = None,
+    currency: str = "USD",
+    limits: LimitOptions = NO_LIMITS,
+    json: Json = False,
+) -> None:
+    """Open a paper account.
+
+    Args:
+        name: Lower-case letters, digits and hyphens.
+        broker: sim (the default), ib or alpaca.
+        environment: The broker's practice system. Default: paper.
+        cash: What a simulated account starts with. Default: 100,000.
+        currency: Of a simulated account. Default: USD.
+    """
+    fields = {"name": name, "broker": broker, "environment": environment, "cash": cash and _figure(cash)}
+    command = options.checked(fields | {"currency": currency.upper(), "limits": limits.command()}, AccountCommand)
+    with connect() as api:
+        view = api.create_account(command)
+        if view.broker != SIMULATOR:
+            api.check_account(name)
+            view = api.account(name)
+    _show(view, json)
+
+
+@app.command(name="list")
+def list_accounts(*, json: Json = False) -> None:
+    """List the accounts."""
+    with connect() as api:
+        views = api.accounts()
+    if json:
+        for view in views:
+            show_json(view)
+        return
+    rows = (
+        [
+            v.account_id,
+            v.broker,
+            f"{v.equity:,} {v.currency}",
+            f"{v.free_cash:,}",
+            len(v.holdings),
+            len(v.working),
+            _state(v),
+        ]
+        for v in views
+    )
+    header = ["account", "broker", "equity", "free cash", "holdings", "orders", "state"]
+    show_table(header, rows, "No accounts; `tradetape accounts create NAME` opens a simulated one.")
+
+
+@app.command(name="show")
+def show_account(name: str, *, json: Json = False) -> None:
+    """Show an account's holdings, orders and limits."""
+    with connect() as api:
+        _show(api.account(name), json)
+
+
+@app.command
+def check(name: str, *, json: Json = False) -> int:
+    """Connect to an account's broker, prove that it is paper and read it. Nothing is traded."""
+    with connect() as api:
+        result = api.check_account(name)
+    if json:
+        show_json(result)
+    elif result.ok:
+        show(_passed(result))
+    if result.failure:
+        complain(result.failure.message)
+    return 0 if result.ok else 3 if result.failure and result.failure.code in _UNREACHED else 1
+
+
+@app.command(name="limits")
+def change_limits(name: str, *, limits: LimitOptions = NO_LIMITS, json: Json = False) -> None:
+    """Show or change an account's limits. Widening one needs the approver role, and a new mandate."""
+    with connect() as api:
+        _show(api.account(name) if limits == NO_LIMITS else api.change_limits(name, limits.command()), json)
+
+
+@app.command
+def advance(name: str, day: str | None = None, *, to: str | None = None, json: Json = False) -> None:
+    """Move a simulated account's clock forward, and play the bars on the way.
+
+    Args:
+        day: Written as 2025-04-08. Default: now, after which the account follows the wall clock.
+        to: The same as DAY.
+    """
+    with connect() as api:
+        _show(api.advance(name, to or day), json)
+
+
+@app.command
+def settle(name: str, symbol: str, *, price: str | None = None, delisted: bool = False, json: Json = False) -> None:
+    """Accept what the broker holds of a symbol, give up an unknown order in it, or book its delisting.
+
+    Args:
+        price: What each missing share fetched. Default: its last mark.
+        delisted: The symbol can be held no longer.
+    """
+    command = options.checked(
+        {"symbol": symbol, "price": price and _figure(price), "delisted": delisted}, SettleCommand
+    )
+    with connect() as api:
+        _show(api.settle(name, command), json)
+
+
+def mandate(
+    name: str | None = None,
+    *,
+    sign: Annotated[str | None, Parameter(help="Allow orders on this account, within its present limits.")] = None,
+    revoke: Annotated[str | None, Parameter(help="Allow no more entries on this account.")] = None,
+    json: Json = False,
+) -> None:
+    """
+    Args:
+        name: Show what a mandate on this account binds. Default: list every account.
+    """
+    if sum(each is not None for each in (name, sign, revoke)) > 1:
+        raise BadInput("bad_usage", "Name one account, as in `tradetape mandate --sign NAME`.")
+    if sign is None and revoke is None:
+        return show_account(name, json=json) if name else list_accounts(json=json)
+    with connect() as api:
+        _show(api.revoke_mandate(revoke or "") if sign is None else api.sign_mandate(sign), json)
+    return say("No more entries are taken." if sign is None else "The mandate binds these limits. Nothing was sent.")
+
+
+def _figure(text: str) -> str | None:
+    """As people type amounts. A comma counts only between groups of three digits, as 2,5 may mean 2.5."""
+    typed = text.strip().lower().removeprefix("$")
+    if typed == "none":
+        return None
+    first, *groups = typed.removesuffix("%").partition(".")[0].split(",")
+    try:
+        if groups and (first in ("", "0") or any(len(group) != 3 for group in groups)):
+            raise InvalidOperation
+        number = Decimal(typed.removesuffix("%").replace(",", ""))
+        return f"{number / 100 if typed.endswith('%') else number:f}"
+    except ArithmeticError:
+        raise BadInput("bad_usage", f"{text[:40]!r} is not a number; write it as 25,000, 0.025 or 2.5%.") from None
+
+
+def _passed(result: Check) -> str:
+    where = f"the paper account {result.broker_account} at {result.broker}" if result.broker_account else "simulated"
+    held = ", ".join(f"{quantity} {symbol}" for symbol, quantity in result.holdings.items()) or "nothing"
+    return f"{result.account_id} is {where}, with {result.cash:,} in cash, and holds {held}. Nothing was traded."
+
+
+def _state(view: AccountView) -> str:
+    states = {
+        "halted": view.halt,
+        view.failure.code if view.failure else "": view.failure,
+        "needs a mandate": view.needs_mandate,
+        "differs from the broker": view.differences,
+        "unprotected": any(held.unprotected for held in view.holdings),
+    }
+    return ", ".join(state for state, holds in states.items() if holds) or "ready"
+
+
+def _show(view: AccountView, json: bool) -> None:
+    if json:
+        return show_json(view)
+    show(
+        f"{view.account_id} ({' '.join(filter(None, (view.broker, view.environment, view.broker_account)))}): {_state(view)}\n"
+    )
+    for label, text in _facts(view):
+        show(wrapped(text, " " * 14, first=f"  {label:<12}"))
+    if view.holdings:
+        show()
+        rows = (
+            [
+                labelled(each.symbol, each.fixture),
+                each.quantity,
+                *(price and f"{price:.2f}" for price in (each.entry_price, each.mark, each.stop, each.target)),
+                each.bars_held if each.horizon is None else f"{each.bars_held} of {each.horizon}",
+                f"{each.profit:+,}",
+                "unprotected" if each.unprotected else "closing" if each.closing else None,
+            ]
+            for each in view.holdings
+        )
+        show_table(["holding", "quantity", "entry", "mark", "stop", "target", "bars", "profit", "note"], rows)
+    return None
+
+
+def _facts(view: AccountView) -> Iterator[tuple[str, str]]:
+    name, policy = view.account_id, view.policy
+    yield "Equity", f"{view.equity:,} {view.currency}, with {view.cash:,} in cash, of which {view.free_cash:,} is free"
+    if view.broker == SIMULATOR:
+        clock = f"{view.clock:%Y-%m-%d %H:%M} UTC; `tradetape accounts advance {name}` moves it" if view.clock else None
+        yield "Clock", "The wall clock" if view.pace == "wall" else clock or "Its first decision will set it"
+    if view.halt:
+        yield "Halted", f"By {view.halt.by}{view.halt.reason and ': '}{view.halt.reason}"
+    if view.failure:
+        yield "Broker", view.failure.message
+    if view.needs_mandate:
+        yield "Mandate", f"None covers these limits; `tradetape mandate --sign {name}` allows orders"
+    elif view.mandate:
+        yield "Mandate", f"Signed by {view.mandate.by} on {view.mandate.at:%Y-%m-%d}"
+    for each in view.differences:
+        remedy = f"`tradetape accounts settle {name} {each.symbol}` accepts that"
+        yield (
+            "Difference",
+            f"The broker holds {each.found} {each.symbol}, and the record says {each.expected}; {remedy}",
+        )
+    if view.unmanaged:
+        yield "Left alone", ", ".join(f"{quantity} {symbol}" for symbol, quantity in view.unmanaged.items())
+    for order in view.working:
+        yield (
+            "Order",
+            f"{order.order_id}: {'buy' if order.quantity > 0 else 'sell'} {abs(order.quantity)} {order.instrument.symbol}",
+        )
+    size = (
+        f"Brackets of {policy.order_notional:,}"
+        if policy.kind == "bracket"
+        else f"By {policy.kind}, {policy.slots} slots"
+    )
+    yield "Sizing", f"{size}; Underweight will {policy.underweight or 'leave'} a holding"
+    limits = ((each, getattr(view.limits, each)) for each in view.limits.__struct_fields__)
+    yield "Limits", ", ".join(f"{each}={'none' if value is None else value}" for each, value in limits)

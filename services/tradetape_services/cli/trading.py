@@ -1,0 +1,197 @@
+"""`tradetape trade`, `tradetape halt` and `tradetape resume`."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Annotated
+
+from cyclopts import Parameter
+from msgspec.structs import replace
+
+from tradetape.client import Client
+from tradetape.errors import BadInput
+from tradetape.events.accounts import FRESH, SIMULATOR
+from tradetape.market.markets import market_of, resolve
+from tradetape.views.accounts import HaltView
+from tradetape.views.orders import UNDER_WAY
+from tradetape.views.runs import RunView
+from tradetape.wire.accounts import Outcome
+from tradetape.wire.runs import RunCommand
+from tradetape_services.cli import options
+from tradetape_services.cli.connect import connect
+from tradetape_services.cli.options import NO_MODEL_OPTIONS, Detach, ModelOptions
+from tradetape_services.cli.orders import describe, plan_of
+from tradetape_services.cli.output import Json, complain, say, show, show_json
+from tradetape_services.cli.progress import watch
+
+FILL_WAIT_S = 30.0
+_RUN_ID = re.compile(r"[0-9a-f]{16}")
+
+Account = Annotated[str | None, Parameter(help="One account's name. Default: every account.")]
+
+
+def trade(
+    *runs_or_symbols: str,
+    account: str | None = None,
+    reuse: bool = False,
+    dry_run: bool = False,
+    yes: bool = False,
+    strategy: str = "committee",
+    models: ModelOptions = NO_MODEL_OPTIONS,
+    detach: Detach = False,
+    json: Json = False,
+) -> int:
+    """
+    Args:
+        runs_or_symbols: Ids of finished runs, or symbols to run now.
+        account: The account to trade on. Default: a fresh simulated one.
+        reuse: For a symbol, take today's finished run of the strategy if there is one.
+        dry_run: Do all but send.
+        yes: Send without asking.
+        strategy: For symbols: a preset or a .toml file. Default: committee.
+    """
+    if not (named := list(dict.fromkeys(options.listed(list(runs_or_symbols))))):
+        raise BadInput("bad_usage", "No run or symbol was given; try `tradetape trade AAPL --account NAME`.")
+    codes = [0]
+    with connect() as api:
+        is_outside = account is not None and api.account(account).broker != SIMULATOR
+        runs = [api.run(each) for each in named if _RUN_ID.fullmatch(each)]
+        if symbols := [each for each in named if not _RUN_ID.fullmatch(each)]:
+            fields = {"symbols": symbols, "account": account, **options.strategy_fields(strategy), **models.fields()}
+            runs += _decided(api, options.checked(fields, RunCommand), reuse=reuse)
+        for run in runs:
+            if not run.settled:
+                run = api.wait(run.run_id) if json else watch(api, run)
+            if run.error:
+                complain(run.error.message)
+                codes.append(1)
+                continue
+            outcomes = api.trade(run.run_id, account, dry_run=True)
+            for line in _preview(run, outcomes):
+                (say if json or not dry_run else show)(line)
+            is_wanted = any(each.verdict == "approved" for each in outcomes)
+            if not dry_run and is_wanted and not (yes or _confirmed(account)):
+                say("Nothing was sent.")
+                codes.append(1)
+                continue
+            # A refusal goes on the record too. Nobody was asked, so that is done only where no order can follow.
+            if not dry_run and (yes or is_wanted):
+                outcomes = api.trade(run.run_id, account)
+                outcomes = outcomes if detach else [_followed(api, each, is_outside) for each in outcomes]
+            codes.append(_report(outcomes, json=json))
+    return max(codes)
+
+
+def halt(
+    name: str | None = None, *, account: Account = None, flatten: bool = False, reason: str = "", json: Json = False
+) -> None:
+    """
+    Args:
+        name: The same as --account.
+        flatten: Also cancel every order and close every holding, as soon as its market is open.
+        reason: Goes on the record.
+    """
+    with connect() as api:
+        _show_halts(api.halt(_one(name, account), flatten=flatten, reason=reason), json)
+
+
+def resume(name: str | None = None, *, account: Account = None, json: Json = False) -> None:
+    """
+    Args:
+        name: The same as --account.
+    """
+    with connect() as api:
+        _show_halts(api.resume_trading(_one(name, account)), json)
+
+
+def _one(name: str | None, account: str | None) -> str | None:
+    if name and account and name != account:
+        raise BadInput("bad_usage", "Two accounts were named; name one, or none for all.")
+    return account if name is None else name
+
+
+def _show_halts(view: HaltView, json: bool) -> None:
+    if json:
+        return show_json(view)
+    if view.everywhere:
+        show(f"Every account is halted, by {view.everywhere.by}. Exits still pass; `tradetape resume` lifts it.")
+    for each in view.accounts:
+        if each.halt and not each.halt.everywhere:
+            show(f"{each.account_id} is halted, by {each.halt.by}; `tradetape resume {each.account_id}` lifts that.")
+        if closing := ", ".join(held.symbol for held in each.holdings if held.closing):
+            when = "at its next open" if each.broker == SIMULATOR else "as soon as the market is open"
+            show(f"{each.account_id} closes {closing} {when}.")
+    return None if view.everywhere or view.accounts else show("Nothing is halted.")
+
+
+def _decided(api: Client, command: RunCommand, *, reuse: bool) -> list[RunView]:
+    found = {symbol: run for symbol in command.symbols if reuse and (run := _todays_run(api, symbol, command))}
+    for symbol, run in found.items():
+        say(f"Reusing run {run.run_id} for {symbol}.")
+    rest = tuple(symbol for symbol in command.symbols if symbol not in found)
+    return [*found.values(), *(api.submit(replace(command, symbols=rest)) if rest else ())]
+
+
+def _todays_run(api: Client, symbol: str, command: RunCommand) -> RunView | None:
+    """Never a backtest's, a fork or one of several repeats, which a newest-first pick would let luck choose."""
+    home = market_of(resolve(symbol))
+    today = home.day_of(datetime.now(UTC))
+    if command.strategy_toml is not None:
+        raise BadInput("bad_usage", "--reuse cannot tell whether a file has changed; give the run's id instead.")
+    for run in api.runs(symbol=symbol, status="finished"):
+        if home.day_of(run.requested_at) < today:
+            break
+        is_plain = run.purpose in ("run", "session") and run.repeats == 1 and not (run.parent_id or run.imported)
+        if is_plain and (run.date, run.strategy) == (today, command.strategy):
+            return run
+    return None
+
+
+def _preview(run: RunView, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    for flag in run.flags:
+        if flag.code == "unproven":
+            yield f"Unproven: {flag.message}"
+    if not outcomes:
+        yield f"Run {run.run_id} made no decision, so there is no order."
+    for each in outcomes:
+        rating = run.decisions[each.symbol].rating if each.symbol in run.decisions else run.rating
+        where = "a fresh simulated account" if each.account_id.startswith(FRESH) else each.account_id
+        yield f"Run {run.run_id} of {run.date} rates {each.symbol} {rating}. On {where}:"
+        if each.approved and each.verdict == "approved":
+            yield f"Order: {plan_of(each.approved, each.tickets)}. {each.note or ''}"
+        elif each.note:
+            yield f"No order. {each.note}"
+        yield from (f"Refused, {refusal.code}: {refusal.message}" for refusal in each.refusals)
+
+
+def _confirmed(account: str | None) -> bool:
+    sys.stderr.write(f"Send to {account or 'a fresh simulated account'}? [y/N] ")
+    sys.stderr.flush()
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not answer.endswith("\n") or not sys.stdin.isatty():
+        sys.stderr.write("\n")
+    return answer.strip().lower() in ("y", "yes")
+
+
+def _followed(api: Client, outcome: Outcome, is_outside: bool) -> Outcome:
+    """Wait for what can happen now: a fresh account's whole trade, or a broker's fill in an open market."""
+    if outcome.order is None or outcome.verdict != "approved":
+        return outcome
+    if outcome.account_id.startswith(FRESH):
+        api.wait(outcome.run_id)
+    deadline = time.monotonic() + FILL_WAIT_S * (is_outside and not outcome.note)
+    while (order := api.order(outcome.order.order_id)).status in UNDER_WAY and time.monotonic() < deadline:
+        time.sleep(0.25)
+    return replace(outcome, order=order)
+
+
+def _report(outcomes: Sequence[Outcome], *, json: bool) -> int:
+    for each in outcomes:
+        if json:
+            show_json(each)
+        elif each.order:
+            show("\n".join(describe(each.order)))
+    statuses = {each.order.status if each.order else each.verdict for each in outcomes}
+    return int(bool(statuses & {"refused", "rejected"}))

@@ -1,0 +1,87 @@
+"""Simulated accounts play stored bars, and every named account gets the bars that it needs.
+
+Fills commit with the consumer's checkpoint, so each happens exactly once whatever crashes.
+"""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from tradetape.errors import BadInput
+from tradetape.events import Recorded, derive_id
+from tradetape.events.accounts import AccountWaiting, OrderApproved
+from tradetape.events.data import DataIngested, DataRequested
+from tradetape.market.calendars import calendar_of
+from tradetape.market.markets import market_of
+from tradetape.store import Log, Store, accounts, fetching, playing
+from tradetape.store.consumer import reactor
+from tradetape.trading.account import Account
+
+KEEP_UP_S = 60.0
+# A bar that has not come is asked for again so often, and so many times for one session.
+ASK_EVERY, MAX_ASKS = timedelta(hours=1), 6
+
+
+async def execute(log: Log, recorded: Recorded) -> None:
+    match fact := recorded.decode():
+        case OrderApproved():
+            await _play(log, fact.account_id, fact.instrument.symbol, recorded)
+        case DataIngested() if "bars" in fact.counts:
+            for account_id in await accounts.with_open_orders(log):
+                await _play(log, account_id, fact.symbol, recorded)
+
+
+CONSUMER = reactor("execution", [OrderApproved, DataIngested], execute)
+
+
+async def _play(log: Log, account_id: str, symbol: str, cause: Recorded) -> None:
+    await accounts.lock(log)
+    before, version = await accounts.load(log, account_id)
+    if before is None or before.is_outside or (order := before.order_in(symbol)) is None:
+        return
+    # A simulated clock never passes the real one, whatever dates an imported file holds.
+    account, facts = await playing.play(log, before, before.clock if before.pace == "manual" else cause.recorded_at)
+    if account.pace == "data" and (account.working or account.holdings) and (facts or cause.type == OrderApproved.TYPE):
+        facts.append(AccountWaiting(account_id=account_id, clock=account.clock))
+    await accounts.record(log, account_id, version, facts, run_id=order.run_id, cause=cause, before=before)
+
+
+async def keep_up(store: Store) -> None:
+    while True:
+        await catch_up(store, datetime.now(UTC))
+        await asyncio.sleep(KEEP_UP_S)
+
+
+async def catch_up(store: Store, wall: datetime) -> None:
+    """Nobody else asks for the bars of what is merely held, or plays a period whose last bars never came."""
+    for opened in await accounts.named(store):
+        account = await accounts.get(store, opened.account_id)
+        await _ask_for_bars(store, account, wall)
+        if account.pace == "wall" and (await playing.play(store, account, wall))[1]:
+            async with store.transaction() as log:
+                await accounts.lock(log)
+                before, version = await accounts.load(log, opened.account_id)
+                _, facts = await playing.play(log, before or account, wall)
+                await accounts.record(log, opened.account_id, version, facts, before=before)
+
+
+async def _ask_for_bars(store: Store, account: Account, wall: datetime) -> None:
+    now = account.now(wall)
+    for symbol, place in playing.places(account).items():
+        # A market that has gone from markets.toml has no bars to ask for.
+        with suppress(BadInput):
+            home = market_of((account.order_in(symbol) or account.working[symbol]).instrument)
+            calendar = calendar_of(home)
+            closed_at = calendar.last_closed(now).closes_at
+            late = wall - closed_at - timedelta(minutes=home.final_after_min)
+            if closed_at > place and late >= timedelta():
+                occasion: object = closed_at, min(late // ASK_EVERY, MAX_ASKS)
+            elif account.is_outside and (hours := calendar.at(now)):
+                # A split takes effect at the open, long before its day has a bar.
+                occasion = hours.opens_at
+            else:
+                continue
+            request_id = derive_id(account.account_id, symbol, occasion).hex[:16]
+            needs = tuple(need for need in playing.needs_of(account, now) if need.symbol == symbol)
+            if needs and not await store.find(derive_id(request_id, DataRequested.TYPE), DataRequested):
+                await fetching.ask(store, request_id, DataRequested(as_of=now, needs=needs))
