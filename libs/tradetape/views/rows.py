@@ -7,6 +7,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from tradetape.events.calls import Purpose
+from tradetape.events.imports import RESULTS
 from tradetape.events.runs import RunRequested
 from tradetape.events.values import Rating
 from tradetape.strategies.graph import Strategy
@@ -45,6 +46,7 @@ class RunRow(Setup, frozen=True, kw_only=True):
     purpose: Purpose
     grid_id: str | None
     parent_id: str | None
+    origin: str | None = None
     rating: Rating | None
     entry: Decimal | None
     stop: Decimal | None
@@ -78,7 +80,7 @@ def setup_of(request: RunRequested, strategy: Strategy) -> Setup:
         engine_version=request.release,
         providers=tuple(sorted({choice.model.partition(":")[0] for choice in request.models.values()})),
         analysts=tuple(name for name in strategy.options.analysts if name in strategy.blocks),
-        rounds=max(agent.rounds for agent in request.agents),
+        rounds=max((agent.rounds for agent in request.agents), default=1),
     )
 
 
@@ -88,7 +90,7 @@ def row_of(view: RunView, setup: Setup, tool_calls: int) -> RunRow:
         tool_calls=tool_calls,
         flag_codes=tuple(sorted({flag.code for flag in view.flags})),
         error_code=view.error.code if view.error else None,
-        agents_done=sum(agent.state in ("done", "abstained") for agent in view.agents),
+        agents_done=sum(agent.state in ("done", "abstained", "skipped") for agent in view.agents),
         agents_total=len(view.agents),
     )
 
@@ -118,5 +120,6 @@ FACETS: dict[str, Callable[[RunRow], tuple[str, ...]]] = {
     "tool_calls": lambda row: (_band(row.tool_calls, TOOL_CALLS, ">20", NONE),),
     "engine": lambda row: (row.engine,),
     "engine_version": lambda row: (row.engine_version,),
+    "origin": lambda row: ({None: "own", RESULTS: RESULTS}.get(row.origin, "bundle"),),
     "grid": lambda row: (row.grid_id or NONE,),
 }

@@ -1,8 +1,23 @@
 """Every route under /v1."""
 
-from tradetape_services.api import data, grids, models, orders, record, runs, streams, verdicts
+from tradetape_services.api import (
+    data,
+    grids,
+    lessons,
+    models,
+    orders,
+    promotion,
+    record,
+    reviews,
+    runs,
+    sessions,
+    strategies,
+    streams,
+    verdicts,
+)
 
 ROUTES = (
+    *strategies.ROUTES,
     *runs.ROUTES,
     *grids.ROUTES,
     *verdicts.ROUTES,
@@ -10,5 +25,9 @@ ROUTES = (
     *orders.ROUTES,
     *models.ROUTES,
     *data.ROUTES,
+    *promotion.ROUTES,
+    *lessons.ROUTES,
+    *sessions.ROUTES,
+    *reviews.ROUTES,
     *record.ROUTES,
 )
