@@ -11,7 +11,7 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from tradetape.errors import BadInput
-from tradetape.events import Event, derive_id
+from tradetape.events import Event
 from tradetape.events.accounts import FRESH, OrderApproved, OrderRefused, OrderSkipped
 from tradetape.events.controls import AccountAdvanced
 from tradetape.events.instrument import Instrument
@@ -62,7 +62,7 @@ async def preview(log: Log, run_id: str, account_id: str | None) -> list[Outcome
 async def judge(log: Log, decisions: Sequence[DecisionProposed], account_id: str | None, wall: datetime) -> Judgement:
     """Judge one run's decisions on a named account, or on a fresh one of their own."""
     first = decisions[0]
-    request = await log.find(derive_id(first.run_id, RunRequested.TYPE), RunRequested)
+    request = await _own_request(log, first.run_id)
     judgement = await _opened(log, first, account_id or f"{FRESH}{first.run_id}", wall)
     if judgement.account.pace == "manual" and first.as_of >= judgement.account.clock:
         # A run that was dated now, and is still fresh, shows that the account has caught up.
@@ -109,6 +109,12 @@ async def _opened(log: Log, first: DecisionProposed, account_id: str, wall: date
             control.halt(judgement.account, by=halt.by, reason=halt.reason, flatten=False, everywhere=True, wall=wall)
         )
     return judgement
+
+
+async def _own_request(log: Log, run_id: str) -> RunRequested | None:
+    """Null for a run that was imported, as nothing vouches for when it was made or on what."""
+    found = await log.read(correlation_id=run_id, types=[RunRequested], limit=1)
+    return found[0].decode_as(RunRequested) if found and found[0].origin is None else None
 
 
 def _growth(account: Account, proposed: DecisionProposed) -> Decimal:

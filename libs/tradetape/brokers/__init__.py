@@ -13,8 +13,10 @@ from tradetape.trading.state import Account
 from tradetape.trading.statements import Quote, Statement
 from tradetape.trading.tickets import Placed
 
-# Every setting that begins so is for execution alone.
-SETTING_PREFIXES = ("ALPACA_", "APCA_", "IB_")
+ALPACA_VARIABLES = ("ALPACA_API_KEY", "ALPACA_SECRET_KEY", "ALPACA_BASE_URL", "APCA_API_KEY_ID", "APCA_API_SECRET_KEY")
+IB_VARIABLES = ("IB_HOST", "IB_PORT", "IB_CLIENT_ID", "IB_ACCOUNT")
+# For execution alone.
+VARIABLES = (*ALPACA_VARIABLES, *IB_VARIABLES)
 
 
 class Rejected(Exception):

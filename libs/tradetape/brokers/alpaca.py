@@ -10,7 +10,7 @@ import httpx
 import msgspec
 from msgspec import Struct
 
-from tradetape.brokers import NotPaper, Rejected, is_loopback, require_allowed, settings_of
+from tradetape.brokers import ALPACA_VARIABLES, NotPaper, Rejected, is_loopback, require_allowed, settings_of
 from tradetape.errors import BadInput, Unreachable
 from tradetape.events.instrument import Instrument
 from tradetape.trading.state import Account
@@ -237,8 +237,7 @@ def _report(placed: Placed, order: _Order) -> Report:
 
 
 def create(account: Account) -> Alpaca:
-    names = ("ALPACA_API_KEY", "ALPACA_SECRET_KEY", "ALPACA_BASE_URL", "APCA_API_KEY_ID", "APCA_API_SECRET_KEY")
-    key, secret, url, their_key, their_secret = settings_of(account.account_id, *names).values()
+    key, secret, url, their_key, their_secret = settings_of(account.account_id, *ALPACA_VARIABLES).values()
     key, secret = (key, secret) if key or secret else (their_key, their_secret)
     if not (key and secret and (key + secret).isascii() and (key + secret).isprintable()):
         raise BadInput(

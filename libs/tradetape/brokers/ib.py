@@ -16,7 +16,7 @@ from typing import Literal
 
 from ib_async import IB, Contract, Fill, Order, StartupFetch, Stock, Trade
 
-from tradetape.brokers import NotPaper, Rejected, require_allowed, settings_of
+from tradetape.brokers import IB_VARIABLES, NotPaper, Rejected, require_allowed, settings_of
 from tradetape.errors import BadInput, Unreachable
 from tradetape.events.instrument import Instrument
 from tradetape.trading.state import Account
@@ -232,9 +232,7 @@ def _decimal(number: float) -> Decimal:
 
 
 def create(account: Account) -> InteractiveBrokers:
-    host, port, client_id, name = settings_of(
-        account.account_id, "IB_HOST", "IB_PORT", "IB_CLIENT_ID", "IB_ACCOUNT"
-    ).values()
+    host, port, client_id, name = settings_of(account.account_id, *IB_VARIABLES).values()
     if not (port and port.isdecimal() and 0 < int(port) < 2**16):
         raise BadInput(
             "broker_not_configured", "IB needs its paper port; set IB_PORT to 7497 for TWS or 4002 for the Gateway."

@@ -24,6 +24,7 @@ from tradetape.events.accounts import (
 )
 from tradetape.events.brokers import OrderSubmitted
 from tradetape.events.controls import HALTS_STREAM, AccountHalted, AccountResumed, TradingHalted
+from tradetape.store import strategies
 from tradetape.store.database import Store
 from tradetape.store.log import SELECT_EVENTS, Log, recorded_from
 from tradetape.trading.account import Account, evolve
@@ -158,7 +159,7 @@ async def with_open_orders(log: Log) -> list[str]:
     """The accounts that may have an order working or a holding open. None that has one is left out."""
     rows = await log.sql.fetch(
         """
-        select stream from events where type = any($1) group by stream
+        select stream from events where type = any($1) and origin is null group by stream
         having count(*) filter (where type = $2) > count(*) filter (where type <> $2)
         """,
         [OrderApproved.TYPE, OrderCancelled.TYPE, TradeClosed.TYPE],
@@ -216,7 +217,9 @@ async def orders(
     used = {clause: value for clause, value in filters.items() if value is not None}
     where = " and ".join(clause.format(number) for number, clause in enumerate(used, start=2)) or "true"
     query = f"select view from orders where {where} order by position desc limit $1"
-    return [msgspec.json.decode(row[0], type=OrderView) for row in await log.sql.fetch(query, limit, *used.values())]
+    views = [msgspec.json.decode(row[0], type=OrderView) for row in await log.sql.fetch(query, limit, *used.values())]
+    unproven = await strategies.unproven_runs(log, {view.run_id for view in views})
+    return [msgspec.structs.replace(view, unproven=view.run_id in unproven) for view in views]
 
 
 async def _since(log: Log, account_id: str, version: int) -> list[Recorded]:

@@ -1,6 +1,8 @@
 """Halting and resuming accounts. Call these in a transaction: a halt of all is on every stream at once, or on none."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
+from functools import partial
 
 from tradetape.errors import Conflict
 from tradetape.events import Draft, Event
@@ -51,3 +53,9 @@ async def resume(log: Log, by: str, *, account_id: str | None = None) -> None:
         await log.append(Draft(HALTS_STREAM, TradingResumed(by=by)))
     for name in await accounts.halted_since_resuming(log) if account_id is None else [account_id]:
         await accounts.apply(log, name, decide)
+
+
+async def withdraw(log: Log, account_id: str, order_ids: Collection[str], by: str) -> None:
+    """Cancel what has not filled of some entries."""
+    await accounts.lock(log)
+    await accounts.apply(log, account_id, partial(control.withdraw, order_ids=order_ids, by=by, wall=datetime.now(UTC)))

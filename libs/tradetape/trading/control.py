@@ -1,11 +1,12 @@
 """What a person's command does to an account: a halt, and the settling of what the broker and the record dispute."""
 
+from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal
 
 from tradetape.errors import BadInput
 from tradetape.events import Event
-from tradetape.events.accounts import OrderFilled
+from tradetape.events.accounts import OrderApproved, OrderFilled
 from tradetape.events.brokers import DifferenceSettled
 from tradetape.events.controls import AccountHalted
 from tradetape.trading.account import ZERO, Account
@@ -13,6 +14,7 @@ from tradetape.trading.fills import Delisting, close_out
 from tradetape.trading.ledger import Ledger
 from tradetape.trading.reconciling import expected
 from tradetape.trading.sizing import kept
+from tradetape.trading.tickets import client_id
 
 
 def halt(
@@ -23,10 +25,26 @@ def halt(
     if flatten or not any(each.everywhere == everywhere for each in account.halts):
         ledger.add(AccountHalted(account_id=name, by=by, reason=reason, flatten=flatten, everywhere=everywhere, at=now))
     for order in (*account.queued.values(), *account.working.values()):
-        reduces = order.is_exit or order.quantity * account.quantity_in(order.instrument.symbol) < 0
-        if not account.is_sent(order) and (flatten or exits_too or not reduces):
+        if not account.is_sent(order) and (flatten or exits_too or not _reduces(account, order)):
             ledger.cancel(order, "halted", f"Trading was halted by {by} before the order had gone out.")
     return ledger.facts
+
+
+def withdraw(account: Account, order_ids: Collection[str], *, by: str, wall: datetime) -> list[Event]:
+    """Take back what has not filled of these entries. What is held, and every exit, stays as it is."""
+    ledger, message = Ledger(account, account.policy), f"Withdrawn by {by}."
+    for order in account.working.values():
+        if order.order_id not in order_ids or _reduces(account, order):
+            continue
+        if account.is_sent(order):
+            ledger.hear(client_id(order.order_id), "cancel_asked", wall, message)
+        else:
+            ledger.cancel(order, "withdrawn", message)
+    return ledger.facts
+
+
+def _reduces(account: Account, order: OrderApproved) -> bool:
+    return order.is_exit or order.quantity * account.quantity_in(order.instrument.symbol) < 0
 
 
 def settle(

@@ -70,6 +70,8 @@ class OrderView(Struct, frozen=True, kw_only=True):
     cancelled_because: str | None = None
     profit: Decimal | None = None
     review: TradeReviewed | None = None
+    # Its strategy was approved with no proof of an edge. The run knows that, so it is filled in when the row is read.
+    unproven: bool = False
 
 
 class TradeView(Struct, frozen=True, kw_only=True):

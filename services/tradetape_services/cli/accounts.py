@@ -13,6 +13,7 @@ from tradetape.views.accounts import AccountView
 from tradetape.wire.accounts import AccountCommand, Check, LimitsCommand, SettleCommand
 from tradetape_services.cli import options
 from tradetape_services.cli.connect import connect
+from tradetape_services.cli.orders import plan_of
 from tradetape_services.cli.output import Json, complain, labelled, say, show, show_json, show_table, wrapped
 
 app = App(name="accounts")
@@ -233,9 +234,8 @@ def _state(view: AccountView) -> str:
 def _show(view: AccountView, json: bool) -> None:
     if json:
         return show_json(view)
-    show(
-        f"{view.account_id} ({' '.join(filter(None, (view.broker, view.environment, view.broker_account)))}): {_state(view)}\n"
-    )
+    where = " ".join(filter(None, (view.broker, view.environment, view.broker_account)))
+    show(f"{view.account_id} ({where}): {_state(view)}\n")
     for label, text in _facts(view):
         show(wrapped(text, " " * 14, first=f"  {label:<12}"))
     if view.holdings:
@@ -278,10 +278,7 @@ def _facts(view: AccountView) -> Iterator[tuple[str, str]]:
     if view.unmanaged:
         yield "Left alone", ", ".join(f"{quantity} {symbol}" for symbol, quantity in view.unmanaged.items())
     for order in view.working:
-        yield (
-            "Order",
-            f"{order.order_id}: {'buy' if order.quantity > 0 else 'sell'} {abs(order.quantity)} {order.instrument.symbol}",
-        )
+        yield ("Order", f"{order.order_id}: {plan_of(order)}")
     size = (
         f"Brackets of {policy.order_notional:,}"
         if policy.kind == "bracket"

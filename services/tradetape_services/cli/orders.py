@@ -52,7 +52,8 @@ def plan_of(order: OrderApproved, tickets: Sequence[Ticket] = ()) -> str:
         f"{'buy' if quantity > 0 else 'sell'} {'about ' * (order.aim is not None and not order.is_exit)}{abs(quantity)}"
     )
     at = f"at a limit of {limit}" if limit else f"near {price:.2f}"
-    text = f"{action} {labelled(instrument.symbol, instrument.fixture)} {at}, worth {abs(quantity) * price:,.2f} {instrument.currency}"
+    worth = f"{abs(quantity) * price:,.2f} {instrument.currency}"
+    text = f"{action} {labelled(instrument.symbol, instrument.fixture)} {at}, worth {worth}"
     return (
         f"{text}, with stop {order.stop} and target {order.target}, for {order.horizon} bars at most"
         if order.stop
@@ -70,7 +71,8 @@ def describe(order: OrderView) -> Iterator[str]:
         yield f"  Ticket    {each.client_id} ({each.leg}) {what}: {each.state}. {each.message}".rstrip()
     for fill in order.fills:
         action = "Bought" if fill.quantity > 0 else "Sold"
-        yield f"  {action:<9} {abs(fill.quantity)} at {fill.price:.2f} on {fill.at:%Y-%m-%d} ({fill.leg}), fee {fill.fee}"
+        when = f"on {fill.at:%Y-%m-%d} ({fill.leg})"
+        yield f"  {action:<9} {abs(fill.quantity)} at {fill.price:.2f} {when}, fee {fill.fee}"
     if order.cancelled_because:
         yield f"  Ended     {order.cancelled_because}"
     if order.review:
@@ -82,7 +84,16 @@ def _row(order: OrderView) -> list[object]:
     refusals = ", ".join(refusal.code for refusal in order.refusals)
     note = refusals or order.cancelled_because or (order.review and f"exit at {order.review.exit}") or None
     ids, symbol = (order.order_id, order.run_id, order.account_id), labelled(order.symbol, order.fixture)
-    return [*ids, symbol, order.status, order.quantity, bought, sold, order.profit, note]
+    return [
+        *ids,
+        symbol,
+        order.status + " (unproven)" * order.unproven,
+        order.quantity,
+        bought,
+        sold,
+        order.profit,
+        note,
+    ]
 
 
 def _mean_price(order: OrderView, side: int) -> str | None:

@@ -59,7 +59,13 @@ def trade(
         is_outside = account is not None and api.account(account).broker != SIMULATOR
         runs = [api.run(each) for each in named if _RUN_ID.fullmatch(each)]
         if symbols := [each for each in named if not _RUN_ID.fullmatch(each)]:
-            fields = {"symbols": symbols, "account": account, **options.strategy_fields(strategy), **models.fields()}
+            fields = {
+                "symbols": symbols,
+                "account": account,
+                "ask_first": True,
+                **options.strategy_fields(strategy),
+                **models.fields(),
+            }
             runs += _decided(api, options.checked(fields, RunCommand), reuse=reuse)
         for run in runs:
             if not run.settled:
