@@ -9,6 +9,7 @@ from tradetape.client.reviews import ReviewMethods
 from tradetape.client.runs import RunMethods
 from tradetape.client.sessions import SessionMethods
 from tradetape.client.strategies import StrategyMethods
+from tradetape.client.transfers import TransferMethods
 from tradetape.client.verdicts import VerdictMethods
 
 __all__ = ["Client"]
@@ -16,6 +17,7 @@ __all__ = ["Client"]
 
 class Client(
     RunMethods,
+    TransferMethods,
     GridMethods,
     StrategyMethods,
     VerdictMethods,

@@ -53,6 +53,10 @@ class Transport:
                 response = self._http.request(method, path, **options)
             return decode(_checked(response).content, result)
 
+    def _download(self, path: str, **options: Any) -> bytes:
+        with self._reaching():
+            return _checked(self._http.get(path, **options)).content
+
     def _command(self, path: str, command: object, result: type[T], idempotency_key: str | None = None) -> T:
         headers = {"Idempotency-Key": idempotency_key or uuid4().hex, "Content-Type": "application/json"}
         return self._call("POST", path, result, content=msgspec.json.encode(command), headers=headers)

@@ -13,12 +13,14 @@ from tradetape_services.api import (
     sessions,
     strategies,
     streams,
+    transfers,
     verdicts,
 )
 
 ROUTES = (
     *strategies.ROUTES,
     *runs.ROUTES,
+    *transfers.ROUTES,
     *grids.ROUTES,
     *verdicts.ROUTES,
     *streams.ROUTES,

@@ -15,7 +15,7 @@ _COMMANDS = {
     "Runs": {
         "demo": ("demo:demo", "Take a run from data to trade review, with no key."),
         "run": ("run:run", "Have a strategy's agents decide on symbols at a date."),
-        "runs": ("runs:app", "List, read, compare, cancel and resume runs."),
+        "runs": ("runs:app", "List, read, compare, resume, import, export and score runs."),
         "replay": ("runs:replay", "Execute a run again from the record, with no model call."),
         "fork": ("run:fork", "Run again from one agent on, with a change, and pay only for that."),
         "orders": ("orders:app", "List what the risk gate approved and refused."),
@@ -41,7 +41,8 @@ _COMMANDS = {
     },
     "The record": {
         "events": ("record:events", "Follow the log."),
-        "verify": ("record:verify", "Find changed or missing events."),
+        "verify": ("record:verify", "Find changed or missing events, in the record or in a bundle."),
+        "sql-url": ("sql:url", "Print a read-only Postgres URL, for notebooks and BI tools."),
         "rebuild": ("record:rebuild", "Recreate every read table from the record."),
     },
     "The stack": {
