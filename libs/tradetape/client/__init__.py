@@ -1,5 +1,6 @@
 """A typed client of the HTTP API. The CLI uses nothing else to reach the services."""
 
+from tradetape.client.accounts import AccountMethods
 from tradetape.client.data import DataMethods
 from tradetape.client.grids import GridMethods
 from tradetape.client.models import ModelMethods
@@ -16,6 +17,7 @@ __all__ = ["Client"]
 
 
 class Client(
+    AccountMethods,
     RunMethods,
     TransferMethods,
     GridMethods,

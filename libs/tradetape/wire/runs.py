@@ -59,6 +59,8 @@ class RunCommand(ModelCommand, frozen=True, kw_only=True):
     holdings: Portfolio | None = None
     # With `trade`: the account to trade on. Default: a fresh simulated one.
     account: Word | None = None
+    # The run is told what `account` holds, and its decision waits for a separate command to trade it.
+    ask_first: bool = False
 
 
 class ForkCommand(ModelCommand, frozen=True, kw_only=True):

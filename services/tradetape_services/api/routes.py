@@ -1,8 +1,10 @@
 """Every route under /v1."""
 
 from tradetape_services.api import (
+    accounts,
     data,
     grids,
+    halting,
     lessons,
     models,
     orders,
@@ -24,6 +26,8 @@ ROUTES = (
     *grids.ROUTES,
     *verdicts.ROUTES,
     *streams.ROUTES,
+    *accounts.ROUTES,
+    *halting.ROUTES,
     *orders.ROUTES,
     *models.ROUTES,
     *data.ROUTES,

@@ -18,7 +18,6 @@ _COMMANDS = {
         "runs": ("runs:app", "List, read, compare, resume, import, export and score runs."),
         "replay": ("runs:replay", "Execute a run again from the record, with no model call."),
         "fork": ("run:fork", "Run again from one agent on, with a change, and pay only for that."),
-        "orders": ("orders:app", "List what the risk gate approved and refused."),
         "sessions": ("sessions:app", "Run a watchlist on a schedule, and approve its orders."),
         "reviews": ("reviews:app", "Read closed trades, and get a verdict on an account's forward record."),
         "webhooks": ("webhooks:app", "Check the webhooks that report decisions, fills and failures."),
@@ -27,6 +26,14 @@ _COMMANDS = {
         "init": ("initing:init", "Write a commented strategy file and .env.example into a folder."),
         "strategies": ("strategies:app", "Write, draft, prove, approve and activate strategies."),
         "lessons": ("lessons:app", "Learn from reviewed trades, and test what was learned."),
+    },
+    "Paper trading": {
+        "accounts": ("accounts:app", "Open, check and read paper accounts, and change their limits."),
+        "mandate": ("accounts:mandate", "Allow orders on an outside account, within its limits."),
+        "trade": ("trading:trade", "Show the order that a run or a symbol leads to, and send it."),
+        "orders": ("orders:app", "List what the risk gate approved and refused."),
+        "halt": ("trading:halt", "Stop new entries at once, on every account or one."),
+        "resume": ("trading:resume", "Lift a halt."),
     },
     "Backtests": {
         "grids": ("grids:app", "Backtest over symbols, dates, models and variants, and get a verdict."),

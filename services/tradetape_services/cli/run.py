@@ -30,6 +30,7 @@ def run(
     language: LanguageOption = None,
     repeat: int = 1,
     trade: bool = False,
+    account: str | None = None,
     agree: int | None = None,
     models: ModelOptions = NO_MODEL_OPTIONS,
     detach: Detach = False,
@@ -44,6 +45,7 @@ def run(
         rounds: Rounds of debate between bull and bear, from 1 to 5.
         repeat: Make so many independent runs, and report how often they agree.
         trade: Take the decision through the risk gate to a fresh simulated account.
+        account: Trade on this named account instead, and tell the agents what it holds.
         agree: With --repeat and --trade, how many runs must agree for the one order. Default: a majority.
     """
     if not (wanted := options.listed(list(symbols))):
@@ -58,6 +60,7 @@ def run(
         "language": language,
         "repeat": repeat,
         "trade": trade,
+        "account": account,
         "agree": agree,
     }
     command = options.checked(fields | models.fields(), RunCommand)
@@ -125,6 +128,6 @@ def attend(api: Client, runs: tuple[RunView, ...], *, detach: bool = False, json
 def _exit_code(view: RunView) -> int:
     if view.error:
         return _EXIT_CODES.get(view.error.code, 1)
-    refused = view.trade and view.trade.order and view.trade.order.status == "refused"
+    refused = view.trade and any(order.status == "refused" for order in view.trade.orders)
     outvoted = view.agreement and view.agreement.quorum and not view.agreement.traded_run_id
     return int(bool(refused or outvoted) or view.status == "cancelled")

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from tradetape import brokers
 from tradetape.client import Client
 from tradetape.errors import Problem, Unreachable
 from tradetape.market import sources
@@ -17,17 +18,13 @@ from tradetape_services.stack.binaries import SERVERS
 from tradetape_services.stack.home import Home, State
 
 READY_WAIT_S = 90.0
-_BROKER_VARIABLES = (
-    *("ALPACA_API_KEY", "ALPACA_SECRET_KEY", "ALPACA_BASE_URL", "APCA_API_KEY_ID", "APCA_API_SECRET_KEY"),
-    *("IB_HOST", "IB_PORT", "IB_CLIENT_ID", "IB_ACCOUNT"),
-)
 # Which service is trusted with which of the user's settings.
 SHARED_WITH = {
     "api": ("TRADETAPE_ALLOWED_HOSTS", "TRADETAPE_PUBLIC_URL", "TRADETAPE_REQUESTS_PER_SECOND"),
     "gateway": (*VARIABLES, "TRADETAPE_OFFLINE"),
     "ingest": (*sources.VARIABLES, "TRADETAPE_OFFLINE"),
     "review": ("TRADETAPE_WEBHOOK_URLS", "TRADETAPE_WEBHOOK_SECRET", "TRADETAPE_WEBHOOK_KINDS", "TRADETAPE_OFFLINE"),
-    "execution": (*_BROKER_VARIABLES, "TRADETAPE_OFFLINE"),
+    "execution": (*brokers.VARIABLES, "TRADETAPE_OFFLINE"),
 }
 # A remembered address must never get a new key, nor a new address a remembered key.
 _PAIRS = [(*provider.key_variables, provider.url_variable) for provider in PROVIDERS.values()]
