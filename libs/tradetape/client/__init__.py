@@ -1,5 +1,6 @@
 """A typed client of the HTTP API. The CLI uses nothing else to reach the services."""
 
+from tradetape.client.accounts import AccountMethods
 from tradetape.client.data import DataMethods
 from tradetape.client.grids import GridMethods
 from tradetape.client.models import ModelMethods
@@ -9,13 +10,16 @@ from tradetape.client.reviews import ReviewMethods
 from tradetape.client.runs import RunMethods
 from tradetape.client.sessions import SessionMethods
 from tradetape.client.strategies import StrategyMethods
+from tradetape.client.transfers import TransferMethods
 from tradetape.client.verdicts import VerdictMethods
 
 __all__ = ["Client"]
 
 
 class Client(
+    AccountMethods,
     RunMethods,
+    TransferMethods,
     GridMethods,
     StrategyMethods,
     VerdictMethods,
