@@ -16,10 +16,11 @@ from tradetape.reading import Reader
 from tradetape.store import Log
 from tradetape.store.grids import Grid
 from tradetape.strategies import loading
+from tradetape.strategies.block import Input
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.identity import Identity
 from tradetape.strategies.interpreter import Answer, RunError, by_symbol, deliberate
-from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.queries import Brief
 
 MAX_FILE_QUESTIONS = 500
 
@@ -78,7 +79,7 @@ class _ByRule:
     async def identify(self) -> Identity:
         return await self._reader.identity()
 
-    async def read(self, block: str, query: BriefBlock) -> Brief:
+    async def read(self, block: str, query: Input) -> Brief:
         return (await self._reader.brief(block, query))[0]
 
     async def use(self, key: CallKey, number: int, tool: ToolCall) -> Brief:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import ROUND_CEILING, Decimal
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from tradetape.events import Blob
 from tradetape.events.calls import Usage
@@ -13,38 +13,14 @@ from tradetape.events.runs import ModelChoice
 from tradetape.models import config, prices
 from tradetape.models.providers import RULES, split
 from tradetape.store import Log, planning
-from tradetape.strategies.graph import AgentBlock, Block, DebateBlock, Strategy, sources
-from tradetape.strategies.queries import BriefBlock, BriefName
+from tradetape.strategies.block import CHARS_A_TOKEN, Load
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.loads import typical as typical_loads
 from tradetape.views.cells import add_costs
 from tradetape.wire.grids import Estimate
 
 RECENT_RUNS = 300
 MIN_HISTORY = 3
-CHARS_A_TOKEN = 4
-# What an answer takes without reasoning, and a portfolio's for each instrument.
-ANSWER_TOKENS = 450
-POSITION_TOKENS = 50
-ARTICLE_TOKENS = 90
-_BRIEF_TOKENS: dict[BriefName, int] = {
-    "identity": 50,
-    "market": 750,
-    "levels": 130,
-    "sentiment": 700,
-    "news": 30,
-    "fundamentals": 750,
-    "quote": 190,
-    "valuation": 70,
-    "holdings": 150,
-}
-
-
-class _Load(NamedTuple):
-    """One agent's, in one run."""
-
-    calls: float
-    input_tokens: float
-    cached_tokens: float
-    output_tokens: float
 
 
 @dataclass(frozen=True)
@@ -61,7 +37,7 @@ class RunCost:
 async def run_cost(log: Log, strategy: Strategy, models: Mapping[str, ModelChoice], instruments: int = 1) -> RunCost:
     paid = {agent: choice for agent, choice in models.items() if choice.model != RULES}
     seen = await _seen(log, strategy, models, instruments) if paid else None
-    typical = _typical(strategy, instruments)
+    typical = typical_loads(strategy, instruments)
     loads = {agent: load for agent, load in (seen or typical).items() if agent in paid}
     settings, now = config.load(), datetime.now(UTC)
     costs, worst = [], []
@@ -122,7 +98,7 @@ def estimate(parts: Sequence[tuple[RunCost, int]]) -> Estimate:
 
 async def _seen(
     log: Log, strategy: Strategy, models: Mapping[str, ModelChoice], instruments: int
-) -> dict[str, _Load] | None:
+) -> dict[str, Load] | None:
     """Each agent's mean over recent runs of the same graph and models. One that abstained in a run took nothing."""
 
     def essence(choices: Mapping[str, ModelChoice]) -> object:
@@ -136,33 +112,6 @@ async def _seen(
         return None
     by_agent = {agent: [row[-4:] for row in rows if row.agent == agent] for agent in {row.agent for row in rows}}
     return {
-        agent: _Load(*(fmean(column) * len(own) / runs for column in zip(*own, strict=True)))
+        agent: Load(*(fmean(column) * len(own) / runs for column in zip(*own, strict=True)))
         for agent, own in by_agent.items()
     }
-
-
-def _typical(strategy: Strategy, instruments: int) -> dict[str, _Load]:
-    def written(block: Block) -> int:
-        if isinstance(block, BriefBlock):
-            articles = block.limit * ARTICLE_TOKENS if block.brief == "news" else 0
-            return (_BRIEF_TOKENS[block.brief] + articles) * instruments
-        return ANSWER_TOKENS * (len(block.sides) * block.rounds if isinstance(block, DebateBlock) else 1)
-
-    loads = {}
-    for name, block in strategy.blocks.items():
-        if isinstance(block, BriefBlock):
-            continue
-        read = sum(written(strategy.blocks[source]) for source in sources(block))
-        read += _BRIEF_TOKENS["identity"] * instruments + len(strategy.charter) // CHARS_A_TOKEN
-        if isinstance(block, DebateBlock):
-            # In the mean round, half of the other rounds have been spoken.
-            read += ANSWER_TOKENS * len(block.sides) * (block.rounds - 1) // 2
-            for agent, side in block.sides.items():
-                each = read + len(side.prompt) // CHARS_A_TOKEN
-                loads[agent] = _Load(block.rounds, block.rounds * each, 0, block.rounds * ANSWER_TOKENS)
-        else:
-            calls = 2 if isinstance(block, AgentBlock) and block.tools else 1
-            positions = instruments * POSITION_TOKENS * (strategy.is_portfolio and name == strategy.decider)
-            each = read + len(block.prompt) // CHARS_A_TOKEN
-            loads[name] = _Load(calls, calls * each, 0, ANSWER_TOKENS + positions)
-    return loads

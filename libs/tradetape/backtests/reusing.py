@@ -13,8 +13,9 @@ from tradetape.events.grids import Arm, CellEnded
 from tradetape.events.runs import DataRead
 from tradetape.reading import Reader
 from tradetape.store import Log, grids
+from tradetape.strategies.block import Input
 from tradetape.strategies.loading import IDENTITY_BLOCK
-from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.queries import Brief
 
 Question = tuple[str, tuple[str, ...], datetime, int]
 
@@ -45,7 +46,7 @@ async def same_inputs(reader: Reader, run_id: str) -> bool:
             now, _ = await reader.look_up(read.block.partition("/")[0], read.tool)
         elif read.block == IDENTITY_BLOCK:
             now = await reader.identity()
-        elif isinstance(query := reader.strategy.blocks.get(read.block), BriefBlock):
+        elif isinstance(query := reader.strategy.blocks.get(read.block), Input):
             now, _ = await reader.brief(read.block, query)
         else:
             return False

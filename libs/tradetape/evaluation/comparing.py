@@ -17,6 +17,7 @@ from tradetape.evaluation.rule import MIN_PERIODS, Evidence
 from tradetape.evaluation.scoring import DEFAULTS, total_spend
 from tradetape.evaluation.study import Study
 from tradetape.evaluation.verdict import evidence_of, plural
+from tradetape.events.blocks import DECLINED
 from tradetape.events.values import Rating
 
 
@@ -71,7 +72,7 @@ def compare(
         contender = Contender(
             label=label,
             cells=len(everything),
-            failures=sum(cell.decision is None for cell in everything),
+            failures=sum(bool(cell.failure and cell.failure.code != DECLINED) for cell in everything),
             spend_usd=total_spend(everything),
             histogram=said.histogram,
             hit_rate=said.hit_rate,

@@ -48,6 +48,9 @@ def _of_decisions(study: Study, said: Ratings, active: Activity, parts: Sequence
     if said.failures:
         cells = f"{said.failures:,} of {plural(len(said.calls), 'cell')}"
         yield "failed_cells", f"{cells} failed ({_listed(said.causes)}); none placed an order or counts as Hold."
+    if said.declined:
+        cells = f"{said.declined:,} of {plural(len(said.calls), 'cell')}"
+        yield "declined_cells", f"The strategy's own checks refused {cells}; none placed an order or counts as Hold."
     for part in parts:
         if part.sample == "unknown":
             yield "cutoff_unknown", "The model's training cutoff is unknown, so it may remember these dates."

@@ -12,6 +12,7 @@ from tradetape.evaluation.inputs import Cell
 from tradetape.evaluation.metrics import rank_correlation
 from tradetape.evaluation.result import Call, Ratings
 from tradetape.evaluation.study import Study
+from tradetape.events.blocks import DECLINED
 from tradetape.events.values import RATINGS, Decision
 
 
@@ -27,11 +28,13 @@ def ratings(study: Study, cells: Sequence[Cell]) -> Ratings:
     view, outcome = np.array(views, dtype=float).reshape(-1, 2).T
     hits = (view * outcome > 0)[view != 0]
     counts = Counter(call.rating for call in calls)
+    declined = sum(call.failure == DECLINED for call in calls)
     return Ratings(
         decisions=len(calls) - counts[None],
-        failures=counts[None],
+        failures=counts[None] - declined,
+        declined=declined,
         histogram={rating: counts[rating] for rating in RATINGS},
-        causes=dict(Counter(call.failure for call in calls if call.failure).most_common()),
+        causes=dict(Counter(call.failure for call in calls if call.failure and call.failure != DECLINED).most_common()),
         hit_rate=float(hits.mean()) if len(hits) else None,
         rank_correlation=rank_correlation(view, outcome),
         calls=tuple(calls),

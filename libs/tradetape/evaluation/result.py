@@ -101,6 +101,8 @@ class Ratings(Struct, frozen=True, kw_only=True):
     hit_rate: float | None
     rank_correlation: float | None
     calls: tuple[Call, ...]
+    # Cells in which a check of the strategy's own refused to decide. They are neither decisions nor failures.
+    declined: int = 0
 
 
 class Fill(Struct, frozen=True, kw_only=True):

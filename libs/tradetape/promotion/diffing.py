@@ -1,6 +1,7 @@
 """What differs between two values, field by field, with defaults filled in so that none passes for a removal."""
 
 from collections.abc import Iterator
+from difflib import unified_diff
 from typing import Any
 
 import msgspec
@@ -13,6 +14,15 @@ class Change(Struct, frozen=True, kw_only=True):
     path: str
     before: Any
     after: Any
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Each with its sign. Of a text, only those that differ."""
+        before, after = (
+            [] if each is None else each.splitlines() if isinstance(each, str) else [msgspec.json.encode(each).decode()]
+            for each in (self.before, self.after)
+        )
+        found = list(unified_diff(before, after, n=0, lineterm=""))[2:]
+        return [(line[0], line[1:]) for line in found if line[0] != "@" and line[1:].strip()]
 
 
 def diff(before: object, after: object) -> tuple[Change, ...]:

@@ -7,9 +7,13 @@ from copy import deepcopy
 from typing import Any
 
 from tradetape.errors import BadInput
+from tradetape.strategies import kinds
 from tradetape.strategies.validating import validate
 
 Document = dict[str, Any]
+
+# The fields in which a block names others.
+LINKS = ("inputs", "context", "after")
 
 _HEADER = re.compile(r"\A# Version ([a-z0-9_-]+)@([0-9]{1,9})\b.*\n")
 _NAME = re.compile(r"^name\s*=.*$", re.M)
@@ -58,10 +62,10 @@ def without_header(text: str) -> tuple[str, tuple[str, int] | None]:
 
 
 def value_at(document: Document, path: str) -> Any:
-    """None where there is none."""
+    """None where there is none. A number is a place in a list, from 0."""
     value: Any = document
     for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
+        value = _inside(value, key)
     return value
 
 
@@ -70,13 +74,64 @@ def edited(document: Document, edits: Mapping[str, Any]) -> Document:
     document = deepcopy(document)
     for path, value in edits.items():
         *tables, key = path.split(".")
-        table = document
+        table: Any = document
         for name in tables:
-            table = table.get(name, {}) if value is None else table.setdefault(name, {})
-            if not isinstance(table, dict):
-                raise BadInput("bad_edit", f"{name} in {path[:80]} is no table; set the whole of it.")
-        if value is None:
-            table.pop(key, None)
-        else:
+            if isinstance(table, dict) and value is not None:
+                table.setdefault(name, {})
+            table = _inside(table, name)
+        if isinstance(table, dict) and value is not None:
             table[key] = value
+        elif isinstance(table, dict):
+            table.pop(key, None)
+        elif value is not None:
+            raise BadInput("bad_edit", f"{'.'.join(tables)[:80]} is no table; set the whole of it.")
     return document
+
+
+def blocks_of(document: Document) -> dict[str, Any]:
+    return blocks if isinstance(blocks := document.get("blocks"), dict) else {}
+
+
+def decider_of(document: Document) -> str:
+    return next((name for name, table in blocks_of(document).items() if _decides(table)), "")
+
+
+def with_block(document: Document, name: str, table: Document, read_by: str = "") -> Document:
+    """It becomes an input of `read_by`, or else of the decision, where that takes inputs."""
+    if not name or "." in name or name in blocks_of(document):
+        raise BadInput("bad_edit", f"{name[:60]!r} cannot name a new block; choose a word that no block has.")
+    edits: dict[str, Any] = {f"blocks.{name}": table}
+    path = f"blocks.{read_by or decider_of(document)}.inputs"
+    if isinstance(inputs := value_at(document, path), list) and not _decides(table):
+        edits[path] = [*inputs, name]
+    return edited(document, edits)
+
+
+def without_block(document: Document, name: str) -> Document:
+    """Every link to it goes too, and so does each block that had no other input."""
+    if name not in (blocks := blocks_of(document)):
+        raise BadInput("bad_edit", f"There is no block {name[:60]!r}; the blocks are {', '.join(blocks)}.")
+    edits: dict[str, Any] = {f"blocks.{name}": None}
+    if value_at(document, "options.rounds") == name:
+        edits["options.rounds"] = None
+    for path in ("options.analysts", *(f"blocks.{each}.{link}" for each in blocks if each != name for link in LINKS)):
+        if isinstance(links := value_at(document, path), list) and name in links:
+            edits[path] = [each for each in links if each != name] or None
+    starved = [each for each, table in blocks.items() if _inside(table, "inputs") == [name] and not _decides(table)]
+    document = edited(document, edits)
+    for each in starved:
+        document = without_block(document, each) if each in blocks_of(document) else document
+    return document
+
+
+def _inside(value: object, key: str) -> Any:
+    if isinstance(value, list):
+        return {str(number): item for number, item in enumerate(value)}.get(key)
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def _decides(table: object) -> bool:
+    try:
+        return kinds.named(str(_inside(table, "type"))[:60]).ROLE == "decision"
+    except kinds.UnknownKind:
+        return False

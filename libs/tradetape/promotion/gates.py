@@ -6,6 +6,7 @@ from math import prod
 
 from tradetape.evaluation.inputs import Cell, MarketData
 from tradetape.evaluation.result import Verdict
+from tradetape.events.blocks import DECLINED
 from tradetape.events.strategies import Check, CheckName, Fold, GateName, Terms, Thresholds
 from tradetape.promotion.playing import Played, play
 from tradetape.promotion.walking import walk
@@ -30,7 +31,7 @@ def _backtest(cells: Sequence[Cell], played: Played, wanted: Thresholds, verdict
     said = f"It made {decided:,} decisions, and needs {wanted.min_decisions:,}."
     yield check("decisions", decided >= wanted.min_decisions, decided, wanted.min_decisions, said)
 
-    failed = sum(cell.failure is not None for cell in cells) / len(cells)
+    failed = sum(cell.failure is not None and cell.failure.code != DECLINED for cell in cells) / len(cells)
     said = f"{failed:.0%} of its runs failed, and {wanted.max_failures:.0%} may."
     yield check("failures", failed <= wanted.max_failures, failed, wanted.max_failures, said)
 

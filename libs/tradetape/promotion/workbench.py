@@ -25,7 +25,6 @@ _FIXED = ("format", "name", "lessons")
 _ABSENT = ("unknown_kind", "risk_gate_bypass")
 # An edit that brings one of these is wrong in itself, and is undone. Any other may be a step on the way.
 _UNDONE = (*_ABSENT, "unknown_key", "wrong_type", "bad_value", "too_large", "bad_syntax")
-_LINKS = ("inputs", "context", "after")
 
 
 class Workbench:
@@ -41,7 +40,7 @@ class Workbench:
 
     def outline(self) -> str:
         """The draft in a few lines, with its long texts cut."""
-        blocks = self._blocks
+        blocks = editing.blocks_of(self.document)
         lines = [f"{key} = {_shown(self.document[key])}" for key in ("description", "charter") if key in self.document]
         return "\n".join([*lines, *(f"blocks.{name} = {_shown(block)}" for name, block in blocks.items())])
 
@@ -69,7 +68,7 @@ class Workbench:
 
     def add_instruction(self, text: str, block: str = "") -> str:
         """Put a rule or a style, in plain words, into a block's prompt. Without `block`, into the decision's."""
-        path = f"blocks.{block.removeprefix('blocks.') or self._decider}.prompt"
+        path = f"blocks.{block.removeprefix('blocks.') or editing.decider_of(self.document)}.prompt"
         if not isinstance(prompt := editing.value_at(self.document, path), str):
             raise BadInput("bad_edit", f"There is no prompt at {path}; choose another block, or use set_field.")
         if not text.strip() or text.strip() in prompt:
@@ -89,25 +88,13 @@ class Workbench:
 
         It becomes an input of the block `read_by`, or else of the decision.
         """
-        if not isinstance(table := _value(fields), dict) or "." in name or name in self._blocks:
-            raise BadInput("bad_edit", "Give a new name with no dot, and fields that are a JSON object with a type.")
-        edits: dict[str, Any] = {f"blocks.{name}": table}
-        path = f"blocks.{read_by or self._decider}.inputs"
-        if isinstance(inputs := editing.value_at(self.document, path), list) and not _decides(table):
-            edits[path] = [*inputs, name]
-        return self._edit(edits)
+        if not isinstance(table := _value(fields), dict):
+            raise BadInput("bad_edit", "The fields must be a JSON object with a type.")
+        return self._change(editing.with_block(self.document, name.strip(), table, read_by.strip()))
 
     def remove_block(self, name: str) -> str:
         """Remove a block, and every link to it."""
-        if (name := name.removeprefix("blocks.")) not in self._blocks:
-            raise BadInput("bad_edit", f"There is no block {name[:60]!r}; the blocks are {', '.join(self._blocks)}.")
-        edits: dict[str, Any] = {f"blocks.{name}": None}
-        if editing.value_at(self.document, "options.rounds") == name:
-            edits["options.rounds"] = None
-        for path in ("options.analysts", *(f"blocks.{b}.{link}" for b in self._blocks if b != name for link in _LINKS)):
-            if isinstance(named := editing.value_at(self.document, path), list) and name in named:
-                edits[path] = [each for each in named if each != name] or None
-        return self._edit(edits)
+        return self._change(editing.without_block(self.document, name.strip().removeprefix("blocks.")))
 
     def read_field(self, path: str) -> str:
         """Read one field or block of the draft in full, such as blocks.news."""
@@ -127,14 +114,6 @@ class Workbench:
         self.unavailable.append(" ".join(what.split())[:200])
         return "The user will be told."
 
-    @property
-    def _blocks(self) -> dict[str, Any]:
-        return blocks if isinstance(blocks := self.document.get("blocks"), dict) else {}
-
-    @property
-    def _decider(self) -> str:
-        return next((name for name, table in self._blocks.items() if _decides(table)), "")
-
     def _edit(self, edits: dict[str, Any]) -> str:
         return self._change(editing.edited(self.document, edits))
 
@@ -149,13 +128,6 @@ class Workbench:
 
 def listed(findings: list[Finding]) -> str:
     return "\n".join(f"- {each.code} at {each}" for each in findings[:MAX_FINDINGS_SHOWN])
-
-
-def _decides(table: object) -> bool:
-    try:
-        return isinstance(table, dict) and kinds.named(str(table.get("type"))[:60]).ROLE == "decision"
-    except kinds.UnknownKind:
-        return False
 
 
 def _text(value: object) -> str:

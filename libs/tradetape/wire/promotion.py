@@ -35,7 +35,7 @@ class SaveCommand(_Command, frozen=True, kw_only=True):
     """A new version: `toml`, or else `preset`, or else the parent, with `edits` made to it.
 
     `parent` must be the latest version, and null for the first. An edit maps a path, such as "blocks.news.days", to
-    its new value, or to null to remove it.
+    its new value, or to null to remove it. Beside `toml`, a `preset` only says where the file came from.
     """
 
     toml: Annotated[str, Meta(max_length=MAX_SOURCE_CHARS)] | None = None

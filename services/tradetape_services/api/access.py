@@ -26,6 +26,7 @@ _PUBLIC = ("/v1/schema", "/static/", "/signin", "/preferences", "/healthz", "/re
 _EXCEPTIONS: dict[tuple[str, str], Role] = {
     ("POST", "/v1/runs/{run_id}/replay"): "viewer",
     ("POST", "/v1/estimates"): "viewer",
+    ("POST", "/v1/validations"): "viewer",
     ("POST", "/v1/record/verify"): "viewer",
     ("POST", "/v1/sign-in-links"): "viewer",
     ("POST", "/signout"): "viewer",
@@ -39,6 +40,10 @@ _EXCEPTIONS: dict[tuple[str, str], Role] = {
     ("POST", "/strategies/{name}/approval"): "approver",
     ("POST", "/strategies/{name}/activate"): "approver",
     ("POST", "/lessons/{lesson_id}/approval"): "approver",
+    ("POST", "/v1/approvals/{approval_id}/approve"): "approver",
+    ("POST", "/v1/approvals/{approval_id}/reject"): "approver",
+    ("POST", "/approvals/{approval_id}"): "approver",
+    ("POST", "/resume"): "approver",
     ("GET", "/v1/tokens"): "approver",
     ("POST", "/v1/tokens"): "approver",
     ("DELETE", "/v1/tokens/{name}"): "approver",

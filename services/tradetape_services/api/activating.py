@@ -115,12 +115,15 @@ async def stop_shadow(store: Store, account_id: str, reference: str, by: str) ->
     await _change(store, account_id, decide)
 
 
-async def view(store: Store, account_id: str) -> LineupView:
+async def view(store: Store, account_id: str, version_id: str | None = None) -> LineupView:
+    """With a version, only the shadows that concern it: its own, or all where it is the active one."""
     await accounts.get(store, account_id)
     lineup = await strategies.lineup(store, account_id)
     paired: dict[str, list[ShadowPaired]] = {each: [] for each in lineup.shadows}
     for recorded in reversed(await store.stream(shadow_stream(account_id))):
         paired.setdefault((fact := recorded.decode_as(ShadowPaired)).version_id, []).append(fact)
+    if version_id not in (None, lineup.active and lineup.active.version_id):
+        paired = {each: own for each, own in paired.items() if each == version_id}
     return LineupView(
         account_id=account_id,
         active=lineup.active.version_id if lineup.active else None,
@@ -145,7 +148,7 @@ async def _change(
 
 async def _models(service: Service, version: VersionSaved, command: ShadowCommand) -> dict[str, ModelChoice]:
     """Those of its test, unless the command says otherwise."""
-    if findings := await drafting.findings_of(service.store, version):
+    if findings := await drafting.findings_of(service, version):
         raise Refused("gate_failed", f"{version.version_id} is not valid: {findings[0].code} at {findings[0].path}.")
     evidence = (await strategies.history(service.store, version.name)).evidence_for(version.number)
     strategy, _ = planning.varied(await service.store.load(version.graph, Strategy), (), None)

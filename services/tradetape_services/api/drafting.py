@@ -21,13 +21,14 @@ from tradetape.submitting import planning
 from tradetape.views.runs import OPEN
 from tradetape.wire.promotion import DraftCommand, EvidenceView, SaveCommand, TurnView, VersionView
 from tradetape_services.api import consulting, staleness
+from tradetape_services.api.strategies import offers
 
 
 async def save(store: Store, spelling: str, command: SaveCommand, by: str) -> str:
     """The id of the version that holds the text. Saving the same again makes no other."""
     name, number = versions.storable(spelling), command.parent
-    if command.toml is not None and command.preset:
-        raise BadInput("bad_usage", "A version starts from a file or from a preset; give one of them.")
+    if command.preset:
+        loading.preset_text(command.preset)
 
     async def decide(events: list[Recorded]) -> list[Draft]:
         nonlocal number
@@ -119,9 +120,22 @@ def difference(before: str, after: str) -> tuple[Change, ...]:
     return tuple(each for each in found if each.path != "name")
 
 
-async def findings_of(store: Store, version: VersionSaved, symbols: Sequence[str] = ()) -> list[Finding]:
+async def findings_of(service: Service, version: VersionSaved, symbols: Sequence[str] = ()) -> list[Finding]:
     """Its errors, on the markets of some symbols."""
-    return validate(await store.load(version.source, str)).errors
+    return validate(await service.store.load(version.source, str), await offers(service, symbols)).errors
+
+
+async def current(service: Service) -> list[VersionView]:
+    """Of each stored strategy, the latest version and any other that is active."""
+    store, found = service.store, []
+    active = {each.active.version_id for each in (await strategies.lineups(store)).values() if each.active}
+    for name in await strategies.names(store):
+        history = await strategies.history(store, name)
+        shown = (
+            each for each in reversed(history.versions) if each.number == history.latest or each.version_id in active
+        )
+        found += [await view(service, history, each) for each in shown]
+    return found
 
 
 async def view_of(service: Service, reference: str) -> VersionView:
@@ -132,9 +146,12 @@ async def view(service: Service, history: History, version: VersionSaved) -> Ver
     store, number = service.store, version.number
     source = await store.load(version.source, str)
     report, document = validate(source), editing.parse(source)
-    strategy, tables = report.strategy, document.get("blocks")
+    strategy = report.strategy
     evidence, approval = history.evidence_for(number), history.approval_of(number)
     grid = await grids.view(store, evidence.request.grid_id) if evidence else None
+    if evidence and grid and grid.status == "finished" and not evidence.judged:
+        # It has finished since the history was read.
+        evidence = (await strategies.history(store, history.name)).evidence[grid.grid_id]
     lineups = await strategies.lineups(store)
     active = [each.active for each in lineups.values() if each.active and each.active.version_id == version.version_id]
     drifts: list[Drift] = standing.left_behind(history, number)
@@ -160,7 +177,7 @@ async def view(service: Service, history: History, version: VersionSaved) -> Ver
         unproven=bool(approval and approval.waived) or any(each.unproven for each in active),
         blocks={
             name: str(table.get("type")) if isinstance(table, dict) else "?"
-            for name, table in (tables.items() if isinstance(tables, dict) else ())
+            for name, table in editing.blocks_of(document).items()
         },
         sources=tuple(sorted({need.kind for need in needs(strategy, "", "")})) if strategy else (),
         lessons=tuple(each.id for each in strategy.lessons) if strategy else (),

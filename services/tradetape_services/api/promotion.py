@@ -37,10 +37,9 @@ def who(request: AnyRequest) -> str:
 async def list_versions(
     service: Services, name: Annotated[str | None, QueryParameter(max_length=100)] = None
 ) -> list[VersionView]:
-    """List every version of one strategy, newest first, or the latest of each."""
+    """List every version of one strategy, newest first, or else the latest and the active ones of all."""
     if name is None:
-        every = [await strategies.history(service.store, each) for each in await strategies.names(service.store)]
-        return [await drafting.view(service, each, each.version()) for each in every if each.latest]
+        return await drafting.current(service)
     history, _ = await strategies.version(service.store, parse_reference(name)[0])
     return [await drafting.view(service, history, each) for each in reversed(history.versions)]
 

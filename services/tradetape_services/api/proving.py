@@ -45,13 +45,13 @@ async def plan(service: Service, reference: str, command: EvidenceCommand) -> Tr
     """The validation gate is here: a graph with a finding for these symbols goes no further."""
     store = service.store
     history, version = await strategies.version(store, reference)
-    if findings := await drafting.findings_of(store, version, command.symbols):
+    if findings := await drafting.findings_of(service, version, command.symbols):
         first, more = findings[0], f" (and {len(findings) - 1} more)" * (len(findings) > 1)
         message = f"{version.version_id} failed the validation gate: {first.code}{more} at {first}"
         raise Refused("gate_failed", message)
     strategy = await store.load(version.graph, Strategy)
     terms = await _terms(store, command.account, strategy)
-    candidates = [version, *(await _rivals(store, history, version, strategy, command.symbols))[: command.rivals]]
+    candidates = [version, *(await _rivals(service, history, version, strategy, command.symbols))[: command.rivals]]
     policy = terms.policy
     scoring = Scoring(
         policy="target" if strategy.is_portfolio else policy.kind,
@@ -160,15 +160,15 @@ async def _terms(store: Store, account_id: str | None, strategy: Strategy) -> Te
 
 
 async def _rivals(
-    store: Store, history: History, version: VersionSaved, strategy: Strategy, symbols: Sequence[str]
+    service: Service, history: History, version: VersionSaved, strategy: Strategy, symbols: Sequence[str]
 ) -> list[VersionSaved]:
     """The other drafts that have been tested, the latest first, where they can decide on the same cells."""
     tested = (history.version(each.request.number) for each in reversed(history.evidence.values()))
     found = []
     for rival in {each.graph: each for each in tested if each.graph != version.graph}.values():
-        other = await store.load(rival.graph, Strategy)
+        other = await service.store.load(rival.graph, Strategy)
         alike = (other.is_portfolio, other.options.backtest_at) == (strategy.is_portfolio, strategy.options.backtest_at)
-        if alike and not await drafting.findings_of(store, rival, symbols):
+        if alike and not await drafting.findings_of(service, rival, symbols):
             found.append(rival)
     return found
 

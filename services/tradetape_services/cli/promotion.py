@@ -121,7 +121,7 @@ def save(
 
 
 def versions(name: str | None = None, *, json: Json = False) -> None:
-    """List a stored strategy's versions, or the latest of each."""
+    """List a stored strategy's versions, or else the latest and the active ones of all."""
     with connect() as api:
         views = api.versions(name)
     if json:

@@ -1,9 +1,6 @@
 """Printing versions, turns of the copilot and what an account runs."""
 
 from collections.abc import Sequence
-from difflib import unified_diff
-
-import msgspec
 
 from tradetape.promotion.diffing import Change
 from tradetape.wire.promotion import LineupView, TurnView, VersionView
@@ -49,16 +46,9 @@ def show_version(view: VersionView, *, json: bool, diff: bool = False) -> None:
 
 def show_diff(changes: Sequence[Change]) -> None:
     for change in changes:
-        before, after = change.before, change.after
-        if isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
-            show(f"~ {change.path}")
-            for line in list(unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]:
-                if not line.startswith("@@"):
-                    show(f"    {line[0]} {line[1:]}".rstrip())
-        elif before is None or after is None:
-            show(f"{'+' if before is None else '-'} {change.path} = {_value(after if before is None else before)}")
-        else:
-            show(f"~ {change.path}: {_value(before)} -> {_value(after)}")
+        show(change.path)
+        for sign, line in change.lines():
+            show(f"  {sign} {line}")
 
 
 def show_turn(turn: TurnView) -> None:
@@ -94,7 +84,3 @@ def show_lineup(view: LineupView, *, json: bool) -> None:
         )
         show_table(["Date", "Symbol", "Active", "Shadow", "Run", "Shadow run"], rows, "It has not run yet.")
     return None
-
-
-def _value(value: object) -> str:
-    return one_line(msgspec.json.encode(value).decode())

@@ -131,7 +131,8 @@ def ending(grid: Grid, number: int, run: runs.Run, history: list[Recorded]) -> C
     proposed = [each.decode_as(DecisionProposed) for each in history if each.type == DecisionProposed.TYPE]
     replies = [each.decode_as(CallCompleted) for each in history if each.type == CallCompleted.TYPE]
     failed = [each.decode_as(RunFailed) for each in history if each.type == RunFailed.TYPE]
-    failure = None if view.status == "finished" else view.error or _CANCELLED
+    declined = view.refusal.as_failure() if view.refusal else None
+    failure = declined if view.status == "finished" else view.error or _CANCELLED
     supplies = run.start.supplies if run.start else ()
     served = (Served(model=each.model, served_model=each.served_model, cutoff=each.cutoff) for each in replies)
     return CellEnded(

@@ -12,23 +12,26 @@ from tradetape.strategies import loading
 from tradetape.strategies.queries import BriefBlock
 from tradetape.web import AnyRequest
 from tradetape.wire.browsing import RunQuery
-from tradetape_services.api import browsing
+from tradetape_services.api import browsing, drafting
 from tradetape_services.api.common import Id, Services
-from tradetape_services.api.dashboard import diagram
+from tradetape_services.api.dashboard import diagram, drafts, lessons, promotion
 from tradetape_services.api.dashboard.rendering import Page, render
 
 MAX_GRIDS = 10
 
 
 @get("/strategies")
-async def list_page(request: AnyRequest) -> Page:
+async def list_page(service: Services, request: AnyRequest) -> Page:
     table = await browsing.table(request, RunQuery(group="strategy", limit=1))
     strategies = [loading.parse(text) for text in loading.presets().values()]
-    return render(request, "strategies", strategies=strategies, groups={each.value: each for each in table.groups})
+    groups, stored = {each.value: each for each in table.groups}, await drafting.current(service)
+    return render(request, "strategies", strategies=strategies, groups=groups, stored=stored)
 
 
 @get("/strategies/{name:str}")
 async def sheet_page(service: Services, request: AnyRequest, name: Id) -> Page:
+    if name.lower() not in loading.presets():
+        return await promotion.version_page(service, request, name)
     strategy = loading.parse(source := loading.preset_text(name))
     own = RunQuery(facets={"strategy": (strategy.name,)}, group="model", limit=1)
     return render(
@@ -51,4 +54,4 @@ def findings() -> list[dict[str, Any]]:
     return list(tomllib.loads(Path(__file__).with_name("evidence.toml").read_text("utf-8"))["finding"])
 
 
-ROUTES = (list_page, sheet_page)
+ROUTES = (list_page, sheet_page, *drafts.ROUTES, *promotion.ROUTES, *lessons.ROUTES)

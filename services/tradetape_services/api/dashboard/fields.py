@@ -1,0 +1,148 @@
+"""A form for any strategy, made from the types of its blocks. Only what was changed in it becomes an edit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, inspect
+
+from tradetape.promotion import editing
+from tradetape.promotion.editing import Document
+from tradetape.strategies import kinds
+from tradetape.strategies.block import Block, Input
+from tradetape.strategies.catalogue import catalogue
+from tradetape.strategies.graph import Strategy
+from tradetape_services.api.dashboard.rendering import Form
+
+Widget = Literal["line", "area", "number", "select", "boxes", "json"]
+
+_ROUTING = ("when", "after", "on_failure")
+_LONGEST_LINE = 60
+_NUMBERS = (inspect.IntType, inspect.FloatType, inspect.DecimalType)
+_NEW_AGENT = {"title": "Analyst", "stage": "analysts", "prompt": "Weigh this evidence, and give your conclusion."}
+
+
+@dataclass(frozen=True)
+class Field:
+    path: str
+    label: str
+    widget: Widget
+    # Its text, or the boxes that are ticked.
+    shown: list[str]
+    choices: Sequence[str] = ()
+    hint: str = ""
+    is_text: bool = False
+
+    def given(self, form: Form) -> list[str]:
+        values = [each.replace("\r\n", "\n") for each in form.all(self.path)]
+        # The order of a block's inputs is the order in which it reads them, so ticking a box must not change it.
+        return sorted(values, key=lambda each: self.shown.index(each) if each in self.shown else len(self.shown))
+
+    def value(self, given: list[str]) -> Any:
+        """What cannot be read stays text, for the validator to name."""
+        if self.widget == "boxes" or not given:
+            return given or None
+        try:
+            return given[0] if self.is_text else msgspec.json.decode(given[0])
+        except (msgspec.DecodeError, RecursionError):
+            return given[0]
+
+
+@dataclass(frozen=True)
+class BlockFields:
+    name: str
+    kind: str
+    removable: bool
+    fields: list[Field]
+    routing: list[Field]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    fields: list[Field]
+    blocks: list[BlockFields]
+
+
+def sheet_of(strategy: Strategy) -> Sheet:
+    blocks = []
+    for name, block in strategy.blocks.items():
+        others, prefix = [each for each in strategy.blocks if each not in (name, strategy.decider)], f"blocks.{name}."
+        own = [each for each in block.__struct_fields__ if each not in Block.__struct_fields__]
+        fields, routing = (list(_of_struct(block, prefix, prefix, names, others)) for names in (own, _ROUTING))
+        blocks.append(BlockFields(name, block.kind, not block.decides, fields, routing))
+    shared = ("description", "charter") if strategy.agents() else ("description",)
+    return Sheet(list(_of_struct(strategy, "", "", shared, ())), blocks)
+
+
+def addable() -> list[str]:
+    """The kinds that need no key to be given, and an agent."""
+    inputs = (each.type for each in catalogue().kinds if each.role == "input")
+    return [
+        *(name for name in inputs if not any(f.required for f in msgspec.structs.fields(kinds.named(name)))),
+        "agent",
+    ]
+
+
+def applied(strategy: Strategy, document: Document, form: Form) -> Document:
+    sheet = sheet_of(strategy)
+    every = [*sheet.fields, *(each for block in sheet.blocks for each in (*block.fields, *block.routing))]
+    document = editing.edited(document, {f.path: f.value(given) for f in every if (given := f.given(form)) != f.shown})
+    for name in form.all("remove"):
+        document = editing.without_block(document, name) if name in editing.blocks_of(document) else document
+    if (kind := form.get("add")) not in addable():
+        return document
+    blocks = editing.blocks_of(document)
+    name = next(each for n in range(1, len(blocks) + 2) if (each := f"{kind}_{n}") not in blocks)
+    data = [each for each, block in strategy.blocks.items() if isinstance(block, Input) and each in blocks]
+    return editing.with_block(
+        document, name, {"type": kind} | ({**_NEW_AGENT, "inputs": data} if kind == "agent" else {})
+    )
+
+
+def _of_struct(
+    value: Struct, path: str, root: str, names: Sequence[str] | None, blocks: Sequence[str]
+) -> Iterator[Field]:
+    for each in msgspec.structs.fields(value):
+        if names is None or each.name in names:
+            yield from _of_value(
+                getattr(value, each.name), inspect.type_info(each.type), path + each.encode_name, root, blocks
+            )
+
+
+def _of_value(value: Any, kind: inspect.Type, path: str, root: str, blocks: Sequence[str]) -> Iterator[Field]:
+    label, (kind, hint, optional) = path.removeprefix(root), _plain(kind)
+    text = value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode().strip('"')
+    shown = [text.strip()] if text.strip() else []
+    if isinstance(value, Struct):
+        yield from _of_struct(value, f"{path}.", root, None, blocks)
+    elif value and isinstance(kind, inspect.DictType):
+        for key, item in value.items():
+            yield from _of_value(item, kind.value_type, f"{path}.{key}", root, blocks)
+    elif value and isinstance(kind, inspect.VarTupleType) and isinstance(value[0], Struct):
+        for number, item in enumerate(value):
+            yield from _of_struct(item, f"{path}.{number}.", root, None, blocks)
+    elif label in editing.LINKS:
+        yield Field(path, label, "boxes", list(value), blocks)
+    elif isinstance(kind, inspect.VarTupleType) and isinstance(item := _plain(kind.item_type)[0], inspect.LiteralType):
+        yield Field(path, label, "boxes", list(value or ()), [str(each) for each in item.values])
+    elif isinstance(kind, inspect.LiteralType):
+        choices = [""] * optional + [str(each) for each in kind.values]
+        yield Field(path, label, "select", shown, choices, hint, is_text=isinstance(kind.values[0], str))
+    elif isinstance(kind, inspect.BoolType):
+        yield Field(path, label, "select", shown, [*[""] * optional, "false", "true"], hint)
+    elif isinstance(kind, inspect.StrType):
+        is_long = len(text) > _LONGEST_LINE or "\n" in text or label.endswith(("prompt", "charter"))
+        yield Field(path, label, "area" if is_long else "line", shown, hint=hint, is_text=True)
+    else:
+        yield Field(path, label, "number" if isinstance(kind, _NUMBERS) else "json", shown, hint=hint)
+
+
+def _plain(kind: inspect.Type) -> tuple[inspect.Type, str, bool]:
+    """Without its metadata and its None; its description; and whether it had a None."""
+    if isinstance(kind, inspect.Metadata):
+        inner, hint, optional = _plain(kind.type)
+        return inner, (kind.extra_json_schema or {}).get("description", hint), optional
+    if isinstance(kind, inspect.UnionType) and kind.includes_none and len(kind.types) == 2:
+        return *_plain(next(each for each in kind.types if not isinstance(each, inspect.NoneType)))[:2], True
+    return kind, "", False

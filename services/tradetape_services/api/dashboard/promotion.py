@@ -1,0 +1,133 @@
+"""A stored version's page: its graph, diff, gates and evidence, and each step from there to an account."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from litestar import post
+from msgspec.structs import asdict
+
+from tradetape.errors import Problem
+from tradetape.events.strategies import Thresholds
+from tradetape.runtime import Service
+from tradetape.store import accounts, strategies
+from tradetape.strategies.validating import validate
+from tradetape.web import AnyRequest
+from tradetape.wire.grids import Preview
+from tradetape.wire.promotion import ApproveCommand, EvidenceCommand, ShadowCommand
+from tradetape_services.api import activating, drafting, models, previewing, proving
+from tradetape_services.api.common import Id, Services
+from tradetape_services.api.dashboard import diagram, launching
+from tradetape_services.api.dashboard.rendering import Form, Page, attempt, checked, go_to, render
+from tradetape_services.api.promotion import who
+
+MAX_VERSIONS_SHOWN = 20
+REPLAYS = 20
+
+
+async def version_page(
+    service: Service,
+    request: AnyRequest,
+    reference: str,
+    problem: Problem | None = None,
+    preview: Preview | None = None,
+) -> Page:
+    store = service.store
+    history, version = await strategies.version(store, reference)
+    source = await store.load(version.source, str)
+    listed = {each.number: each for each in (*history.versions[-MAX_VERSIONS_SHOWN:], version)}
+    views = {number: await drafting.view(service, history, listed[number]) for number in sorted(listed, reverse=True)}
+    last = next(reversed(history.evidence.values()), None)
+    return render(
+        request,
+        "strategy_version",
+        problem.status if problem else 200,
+        view=views[version.number],
+        versions=views.values(),
+        base=f"{version.name}@{version.number - 1}" if version.number > 1 else version.preset,
+        source=source,
+        accounts=[each.account_id for each in await accounts.named(store)],
+        lineups=[await activating.view(store, each, version.version_id) for each in await strategies.lineups(store)],
+        second_person=await strategies.needs_second_person(store),
+        thresholds=asdict(last.request.thresholds if last else Thresholds()),
+        replays=REPLAYS,
+        form=await Form.of(request),
+        problem=problem,
+        preview=preview,
+        known=(await attempt(models.describe(service)))[0],
+        key=secrets.token_hex(16),
+        **drawn(source),
+    )
+
+
+def drawn(source: str) -> dict[str, Any]:
+    """What the graph's macro needs. A file with errors has no graph to draw."""
+    strategy = validate(source).strategy
+    box = diagram.BOX_WIDTH, diagram.BOX_HEIGHT, diagram.GAP
+    return {"strategy": strategy, "diagram": strategy and diagram.diagram_of(strategy), "box": box}
+
+
+def trial_fields(form: Form) -> dict[str, Any]:
+    return form.given("from", "to", "every", "model", "budget_usd") | {"symbols": launching.listed(form, "symbols")}
+
+
+@post("/strategies/{name:str}/test", status_code=200)
+async def test_version(service: Services, request: AnyRequest, name: Id) -> Page:
+    async def step(form: Form) -> Page | None:
+        fields = trial_fields(form) | form.given("cutoff")
+        fields |= {"account": form.get("tested_on"), "thresholds": form.given(*Thresholds.__struct_fields__)}
+        command = checked(fields, EvidenceCommand)
+        if form.get("preview"):
+            preview = await previewing.preview(service.store, (await proving.plan(service, name, command)).planned)
+            return await version_page(service, request, name, preview=preview)
+        await proving.test(service, name, command, who(request), form.get("key"))
+        return None
+
+    return await _taking(service, request, name, step)
+
+
+@post("/strategies/{name:str}/approval", status_code=200)
+async def approve_version(service: Services, request: AnyRequest, name: Id) -> Page:
+    async def step(form: Form) -> None:
+        command = checked(form.given("unproven", "reason", "grid_id"), ApproveCommand)
+        await proving.approve(service, (await strategies.version(service.store, name))[1], command, who(request))
+
+    return await _taking(service, request, name, step)
+
+
+@post("/strategies/{name:str}/activate", status_code=200)
+async def activate_version(service: Services, request: AnyRequest, name: Id) -> Page:
+    async def step(form: Form) -> None:
+        reference = None if form.get("action") == "rollback" else name
+        await activating.activate(service, form.get("account") or "", reference, who(request), form.get("key"))
+
+    return await _taking(service, request, name, step)
+
+
+@post("/strategies/{name:str}/lineup", status_code=200)
+async def change_lineup(service: Services, request: AnyRequest, name: Id) -> Page:
+    async def step(form: Form) -> None:
+        account, by = form.get("account") or "", who(request)
+        match form.get("action"):
+            case "deactivate":
+                await activating.deactivate(service.store, account, by)
+            case "stop":
+                await activating.stop_shadow(service.store, account, name, by)
+            case "shadow" | "replay" as action:
+                command = ShadowCommand(version=name, replay=REPLAYS if action == "replay" else None)
+                await activating.shadow(service, account, command, by)
+
+    return await _taking(service, request, name, step)
+
+
+async def _taking(
+    service: Service, request: AnyRequest, reference: str, step: Callable[[Form], Awaitable[Page | None]]
+) -> Page:
+    _, version = await strategies.version(service.store, reference)
+    try:
+        return await step(await Form.of(request)) or go_to(f"/strategies/{version.version_id}#main")
+    except Problem as problem:
+        return await version_page(service, request, reference, problem)
+
+
+ROUTES = (test_version, approve_version, activate_version, change_lineup)
