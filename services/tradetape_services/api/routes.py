@@ -1,8 +1,10 @@
 """Every route under /v1."""
 
 from tradetape_services.api import (
+    accounts,
     data,
     grids,
+    halting,
     lessons,
     models,
     orders,
@@ -13,15 +15,19 @@ from tradetape_services.api import (
     sessions,
     strategies,
     streams,
+    transfers,
     verdicts,
 )
 
 ROUTES = (
     *strategies.ROUTES,
     *runs.ROUTES,
+    *transfers.ROUTES,
     *grids.ROUTES,
     *verdicts.ROUTES,
     *streams.ROUTES,
+    *accounts.ROUTES,
+    *halting.ROUTES,
     *orders.ROUTES,
     *models.ROUTES,
     *data.ROUTES,
