@@ -40,7 +40,7 @@ async def record(stack):
 
 
 def orders_of(api, account):
-    return [each for each in api.orders() if each.account_id == account]
+    return list(api.orders(account=account))
 
 
 def outcomes(view):
@@ -71,6 +71,8 @@ def test_a_temporal_schedule_fires_a_slot_and_its_decision_reaches_the_account(a
     (order,) = eventually(lambda: orders_of(api, account))
     assert (order.run_id, order.status) == (fired.symbols[0].run_id, "approved")
     assert api.session(session.name).next_at == slot + timedelta(days=1)
+    assert api.pause_session(session.name).next_at is None
+    assert (api.order(order.order_id).status, api.account(account).working) == ("cancelled", ())
 
 
 def test_five_runs_that_disagree_send_no_order_under_a_rule_of_four(api, models, make):

@@ -1,13 +1,14 @@
 """Creating, pausing, resuming, deleting and reading sessions. All that can be wrong with one is found at creation."""
 
 import dataclasses
+from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from msgspec.structs import replace
 
 from tradetape.backtests import history
-from tradetape.errors import BadInput, Conflict, TooLarge
+from tradetape.errors import BadInput, Conflict, TooLarge, Unreachable
 from tradetape.events import Blob, Draft, Event, derive_id
 from tradetape.events.calls import BudgetSet
 from tradetape.events.envelope import fingerprint
@@ -27,14 +28,17 @@ from tradetape.runtime import Service
 from tradetape.sessions import approving, picking
 from tradetape.sessions.spelling import parse_span_s, parse_time
 from tradetape.sessions.timing import Timetable, default_time
-from tradetape.store import DuplicateEvent, Log, Store, accounts, budgets, market, runs, sessions, strategies
+from tradetape.store import DuplicateEvent, Log, Store, accounts, budgets, halting, market, runs, sessions, strategies
+from tradetape.store.consumer import catch_up
 from tradetape.store.sessions import Session
 from tradetape.submitting import requesting
+from tradetape.views.accounts import view_of
 from tradetape.views.sessions import SessionView, Status
 from tradetape.wire.runs import RunCommand
 from tradetape.wire.sessions import SessionCommand
 
 MAX_SESSIONS = 100
+RISK_WAIT_S = 3.0
 MINUTE_S, DAY_S = 60, 86_400
 MAX_LATE_S = 6 * 3600
 MAX_APPROVAL_S = 7 * DAY_S
@@ -70,7 +74,7 @@ async def create(service: Service, command: SessionCommand, key: str | None, by:
 
 async def pause(store: Store, session: Session, by: str | None, cap: Failure | None = None) -> None:
     await _change(store, session, "paused", SessionPaused(session_id=session.session_id, by=by, cap=cap))
-    await _wind_down(store, session)
+    await _wind_down(store, session, by or f"session {session.created.name}")
 
 
 async def resume(store: Store, session: Session, by: str) -> None:
@@ -81,16 +85,24 @@ async def resume(store: Store, session: Session, by: str) -> None:
 async def delete(store: Store, session: Session, by: str) -> None:
     """Its history stays."""
     await _change(store, session, "deleted", SessionDeleted(session_id=session.session_id, by=by))
-    await _wind_down(store, session)
+    await _wind_down(store, session, by)
 
 
-async def _wind_down(store: Store, session: Session) -> None:
-    """No order follows a stop. What is held stays, under its own exits."""
+async def _wind_down(store: Store, session: Session, by: str) -> None:
+    """No entry follows a stop. What is held stays, under its own exits."""
     for run_id in await sessions.unfinished_runs(store, session_id=session.session_id):
         await runs.cancel(store, run_id)
     for approval in await sessions.approvals(store, status="pending"):
         if approval.session_id == session.session_id:
             await approving.expire(store, approval.approval_id)
+    if account_id := session.created.account_id:
+        # A decision that is on its way to the gate should be an order by now, and so be withdrawn too.
+        with suppress(Unreachable):
+            await catch_up(store, "risk", RISK_WAIT_S)
+        entries = [each for each in view_of(await accounts.get(store, account_id)).working if not each.is_exit]
+        if own := await sessions.own_runs(store, session, [each.run_id for each in entries]):
+            async with store.transaction() as log:
+                await halting.withdraw(log, account_id, [each.order_id for each in entries if each.run_id in own], by)
 
 
 def require_kept(session: Session) -> None:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from tradetape import gate
 from tradetape.events import Draft, derive_id
 from tradetape.events.controls import trade_request
 from tradetape.events.runs import DecisionProposed
@@ -73,7 +74,8 @@ def conclusion(session: Session, asked: SessionAsked, views: Sequence[RunView], 
         outcome, message = "no_agreement", f"An order needs {created.quorum} of {result.runs} to agree: {said}."
         message += f" A run gave no rating: {failure.message}" if failure else ""
     elif all(each.status == "finished" for each in views):
-        outcome, message = "no_order", "The strategy stood aside."
+        cause = next((each.refusal.message for each in views if each.refusal), "")
+        outcome, message = "no_order", f"The strategy stood aside. {cause}".strip()
     else:
         outcome, message = "failed", failure.message if failure else "The run was cancelled."
     return SessionDecided(
@@ -98,8 +100,6 @@ async def _hold(
     run_id: str,
     now: datetime,
 ) -> tuple[SessionDecided, list[Draft]]:
-    from tradetape import gate
-
     outcomes = await gate.preview(log, run_id, account_id)
     preview = " ".join(map(_described, outcomes))[:MAX_MESSAGE_CHARS]
     # It is not sent either: by the time the gate saw it, it might have become an order that nobody approved.

@@ -72,7 +72,7 @@ async def plan(log: Log, command: RunCommand, session_id: str | None = None, *, 
     instruments = tuple(dict.fromkeys(resolve(symbol) for symbol in command.symbols))
     if command.account:
         account = await accounts.get(log, command.account.strip().lower())
-        command = replace(command, account=account.account_id, trade=True)
+        command = replace(command, account=account.account_id, trade=not command.ask_first)
     if command.agree is not None and (command.repeat == 1 or not (command.trade or session_id)):
         raise BadInput("bad_agree", "--agree decides whether repeats are traded; give --repeat and --trade with it.")
     quorum_of(command)
