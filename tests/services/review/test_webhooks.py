@@ -163,7 +163,7 @@ def test_the_stack_reports_a_run_and_its_fills_and_keeps_the_address_to_itself(s
         given = {"TRADETAPE_WEBHOOK_URLS": receiver.hook, "TRADETAPE_WEBHOOK_SECRET": SECRET}
         try:
             assert stack.cli("webhooks", "test", "--json", env=given).json["last_error"] is None
-            eventually(lambda: stack.sql("select from webhooks"))
+            eventually(lambda: stack.sql("select 1 from webhooks"))
             view = run(api, "rules", strategy="single", trade=True)
             eventually(lambda: len(receiver.requests) == 4)
         finally:
@@ -172,4 +172,4 @@ def test_the_stack_reports_a_run_and_its_fills_and_keeps_the_address_to_itself(s
     assert receiver.bodies[1]["data"]["event"]["run_id"] == view.run_id
     assert all(map(is_signed, receiver.requests))
     assert not any(each in stack.logs() for each in ("planted-token", SECRET))
-    assert stack.sql("select from events where body::text like '%planted-token%'") == []
+    assert stack.sql("select 1 from events where body::text like '%planted-token%'") == []
