@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from tradetape.events.data import DataFetched, Need
 from tradetape.events.instrument import Instrument
-from tradetape.events.market import DAILY, INTERVALS
+from tradetape.events.market import DAILY, INTERVALS, PERPETUAL_KINDS, Kind
 from tradetape.market.calendars import Span, calendar_of
 from tradetape.market.markets import Market
 from tradetape.store import Log, market
@@ -15,6 +15,8 @@ from tradetape.store import Log, market
 SETTLES_AFTER = timedelta(days=1)
 FRESH_FOR = timedelta(minutes=10)
 BARS_FRESH_FOR = timedelta(minutes=1)
+# A book is of use for seconds, and the others come on the hour, so each cycle asks anew.
+_FRESH_FOR: dict[Kind, timedelta] = {"bars": BARS_FRESH_FOR, **dict.fromkeys(PERPETUAL_KINDS, timedelta(seconds=5))}
 # The first fetch of prices goes back as far as any brief reads.
 FIRST_FETCH_YEARS = 5
 
@@ -45,7 +47,7 @@ async def missing_bars(log: Log, want: Want, *, stored_too: bool = False) -> lis
 def answered(fetches: Iterable[tuple[DataFetched, datetime]], asked_at: datetime) -> list[Span]:
     spans = []
     for fact, at in fetches:
-        if asked_at - at > (BARS_FRESH_FOR if fact.kind == "bars" else FRESH_FOR):
+        if asked_at - at > _FRESH_FOR.get(fact.kind, FRESH_FOR):
             spans.append((fact.since, min(fact.through, at - SETTLES_AFTER)))
         elif fact.kind != "bars" and at - fact.through < FRESH_FOR:
             spans.append((fact.since, max(fact.through, asked_at)))
@@ -74,7 +76,7 @@ def unanswered(closes: Sequence[datetime], want: Want, spans: Sequence[Span]) ->
 
 def widened(span: Span, want: Want, spans: Sequence[Span], now: datetime) -> Span:
     since, through = span
-    if want.need.interval != DAILY or want.again:
+    if want.need.interval != DAILY or want.again or want.need.kind in PERPETUAL_KINDS:
         return span
     if want.need.kind in ("bars", "actions"):
         first = datetime(want.through.year - FIRST_FETCH_YEARS, 1, 1, tzinfo=UTC)

@@ -12,7 +12,7 @@ import structlog
 from tradetape.errors import Problem
 from tradetape.events import Recorded
 from tradetape.events.data import DataRequested, DataState, Need, Supply
-from tradetape.events.market import MACRO, Kind
+from tradetape.events.market import MACRO, PERPETUAL_KINDS, Kind
 from tradetape.market import sources
 from tradetape.market.markets import built_in, market_of, resolve
 from tradetape.market.sources import Source
@@ -112,7 +112,7 @@ async def _meet(
     # A source that does not reach so far back has not failed, if another one has answered.
     if len(failures) < len(usable):
         failures = [each for each in failures if each[1].code != "no_history"]
-    noun = _NOUNS.get(kind, kind.capitalize())
+    noun = _NOUNS.get(kind, kind.capitalize().replace("_", " "))
     if failures:
         source, first = failures[0]
         cause = f"{noun} could not be fetched: {'; '.join(each.cause for _, each in failures)}."
@@ -143,6 +143,8 @@ async def _is_met(store: Store, fetcher: Fetcher, want: Want, offering: list[Sou
 def _offers(source: Source, want: Want) -> bool:
     need = want.need
     if need.kind not in source.kinds or (need.kind == "bars" and not source.interval_for(need.interval)):
+        return False
+    if need.kind in PERPETUAL_KINDS and not want.market.perpetual:
         return False
     return need.kind == "macro" or source.name in want.market.sources
 
