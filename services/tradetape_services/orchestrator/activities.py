@@ -17,6 +17,7 @@ from tradetape.store.fetching import request_data
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.interpreter import Declined, RunError, Trace, by_symbol, deliberate
 from tradetape_services.orchestrator.attending import attend
+from tradetape_services.orchestrator.consulting import consult
 from tradetape_services.orchestrator.door import GatewayDoor, OutOfBudget, TokenRevoked
 
 T = TypeVar("T")
@@ -72,11 +73,13 @@ class Activities:
         run = await runs.load(self._store, run_id)
         if not run.is_open or run.start is None:
             await tokens.revoke(self._store, run_id)
-            return
+            return None
         strategy = await self._store.load(run.request.graph, Strategy)
         trace = Trace(strategy)
         try:
             async with GatewayDoor(self._store, self._gateway_url, run_id, token) as door:
+                if not run.request.instruments:
+                    return await self._conclude(run_id, *await consult(self._store, run.request, door))
                 decided = await deliberate(strategy, door, trace)
         except OutOfBudget as stop:
             await self._conclude(run_id, on_run(run_id, stop.paused, run.resumptions))
