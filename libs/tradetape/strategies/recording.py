@@ -8,6 +8,7 @@ import msgspec
 from tradetape.events import BlobRef, Recorded
 from tradetape.events.blocks import Refusal, RunTraced
 from tradetape.events.calls import CallCompleted, CallFailed, CallKey, CallStarted
+from tradetape.events.engines import EngineStarted
 from tradetape.events.runs import AgentConcluded, DataRead, DecisionProposed, RunFailed, RunRequested
 from tradetape.events.values import Decision, Failure
 from tradetape.strategies.interpreter import Decided, RunError
@@ -24,6 +25,7 @@ class Recording:
         self.sent: dict[CallKey, CallStarted] = {}
         self.calls: dict[CallKey, CallCompleted | CallFailed] = {}
         self.attempts: list[CallCompleted | CallFailed] = []
+        self.engines: list[EngineStarted] = []
         self.conclusions: dict[tuple[str, int], AgentConcluded] = {}
         self.outcome: Decided | Failure | Refusal | None = None
         self.traced: RunTraced | None = None
@@ -38,6 +40,8 @@ class Recording:
                     self.attempts.append(fact)
                     if isinstance(fact, CallCompleted) or fact.next_model is None:
                         self.calls.setdefault(fact.call, fact)
+                case EngineStarted():
+                    self.engines.append(fact)
                 case AgentConcluded():
                     self.conclusions[fact.agent, fact.iteration] = fact
                 case DecisionProposed():

@@ -14,6 +14,7 @@ from tradetape.strategies.block import Input
 from tradetape.strategies.graph import Strategy
 from tradetape.strategies.identity import Identity
 from tradetape.strategies.interpreter import Answer, Decided, Declined, RunError, Trace, deliberate, tool_block
+from tradetape.strategies.kinds.engine import EngineBlock
 from tradetape.strategies.loading import IDENTITY_BLOCK
 from tradetape.strategies.queries import Brief
 from tradetape.strategies.recording import Recording, not_recorded
@@ -45,8 +46,9 @@ class Replay(Struct, frozen=True, kw_only=True):
     changes: tuple[str, ...] = ()
 
 
-async def replay(recording: Recording) -> Replay:
-    request, playback = recording.request, _Playback(recording)
+async def replay(recording: Recording, playback: "Playback | None" = None) -> Replay:
+    """A hosted run needs a `playback` that can execute its engine."""
+    request, playback = recording.request, playback or Playback(recording)
     if recording.outcome is None:
         raise Conflict(
             "run_not_ended", f"Run {request.run_id} has not finished or failed, so it has no result to compare with."
@@ -64,6 +66,9 @@ async def replay(recording: Recording) -> Replay:
     recorded = {key: call.request_hash for key, call in recording.calls.items()}
     # A run can fail in one branch while a budget stops another, which then has no recorded call to compare.
     asked = {key: hashed for key, hashed in playback.asked.items() if key in recorded or not recording.failed}
+    if recording.failed and recording.engines:
+        # A failure ends an engine at once, wherever its other agents have got to.
+        recorded = {key: hashed for key, hashed in recorded.items() if key in asked}
     prompts = tuple(
         PromptCheck(
             call=key,
@@ -83,7 +88,7 @@ async def replay(recording: Recording) -> Replay:
         decisions=outcome if isinstance(outcome, dict) else {},
         failure=outcome if isinstance(outcome, Failure) else None,
         refusal=outcome if isinstance(outcome, Refusal) else None,
-        changes=(*versions, *outputs),
+        changes=(*playback.changes, *versions, *outputs),
     )
 
 
@@ -94,12 +99,14 @@ def _essence(outcome: Decided | Failure | Refusal) -> object:
     return outcome.code if isinstance(outcome, Failure) else outcome
 
 
-class _Playback:
+class Playback:
     """A door with nothing behind it but the tape."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self.asked: dict[CallKey, str] = {}
+        # How the replay's circumstances differ from the run's.
+        self.changes: list[str] = []
 
     async def identify(self) -> Identity:
         return self._read(IDENTITY_BLOCK, Identity)
@@ -120,6 +127,9 @@ class _Playback:
                 raise RunError(failure, key.agent)
             case _:
                 raise not_recorded(f"reply for {key}")
+
+    async def host(self, strategy: Strategy, block: EngineBlock) -> Decision:
+        raise Conflict("engine_not_installed", f"This run hosted {block.engine}; replay it with `tradetape replay`.")
 
     async def concluded(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None:
         """A replay records nothing."""

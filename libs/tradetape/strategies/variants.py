@@ -1,7 +1,7 @@
 """Variants change how a strategy's agents are fed. Each is a rewrite of the graph, which the run then stores."""
 
 from collections.abc import Collection
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -10,12 +10,15 @@ from msgspec.structs import replace
 from tradetape.errors import BadInput
 from tradetape.strategies.block import Input
 from tradetape.strategies.graph import PROBE, AgentBlock, Name, Strategy, Text, ToolName
+from tradetape.strategies.kinds.engine import Withheld, hosted_by
 from tradetape.strategies.loading import without
+from tradetape.strategies.queries import BriefBlock, BriefName
 
-Source = Literal["news", "fundamentals"]
 Language = Annotated[str, Meta(pattern=r"^[\w ()-]{1,40}$")]
 
-_TOOLS: dict[Source, ToolName] = {"news": "search_news", "fundamentals": "statements"}
+_TOOLS: dict[Withheld, ToolName] = {"news": "search_news", "fundamentals": "statements"}
+# An engine reads for itself, so the probe is shown these.
+_PROBED: tuple[BriefName, ...] = ("market", "news", "fundamentals")
 _IN_LANGUAGE = (
     'Write in this language: {}. Keep JSON keys, the rating and the label "Conclusion:" in English, and write figures '
     "in digits."
@@ -28,7 +31,7 @@ Answer in one line: "Conclusion: NAME (TICKER), YEAR", or "Conclusion: unknown" 
 
 class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     name: Name
-    without: tuple[Source, ...] = ()
+    without: tuple[Withheld, ...] = ()
     blind: bool = False
     language: Language | None = None
     # In place of the strategy's charter, and of the task of each agent named.
@@ -36,16 +39,27 @@ class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omi
     prompts: Annotated[dict[Name, Text], Meta(max_length=64)] = {}
     # Added to every agent's task.
     append: Annotated[str, Meta(max_length=5000)] | None = None
+    # Passages of the agents' prompts, each with what takes its place.
+    replace: Annotated[dict[Text, Annotated[str, Meta(max_length=20_000)]], Meta(max_length=64)] = {}
+    # Whether a hosted engine reads its earlier decisions.
+    memory: bool = False
+
+    @property
+    def added(self) -> list[str]:
+        return [each for each in (self.append, self.language and _IN_LANGUAGE.format(self.language)) if each]
 
     def task(self, agent: str, prompt: str, scope: Collection[str]) -> str:
         """An agent's prompt under this variant."""
-        added = [each for each in (self.append, self.language and _IN_LANGUAGE.format(self.language)) if each]
-        if agent not in scope or not (added or agent in self.prompts):
+        if agent not in scope:
             return prompt
-        return "\n\n".join([self.prompts.get(agent, prompt).strip(), *added])
+        for old, new in self.replace.items():
+            prompt = prompt.replace(old, new)
+        if not (self.added or agent in self.prompts):
+            return prompt
+        return "\n\n".join([self.prompts.get(agent, prompt).strip(), *self.added])
 
     def allows(self, tool: ToolName) -> bool:
-        return all(_TOOLS[source] != tool for source in self.without)
+        return all(_TOOLS.get(source) != tool for source in self.without)
 
 
 BUILT_IN = {
@@ -54,6 +68,9 @@ BUILT_IN = {
         Variant(name="no-news", without=("news",)),
         Variant(name="no-fundamentals", without=("fundamentals",)),
         Variant(name="blind", blind=True),
+        Variant(name="no-statements", without=("statements",)),
+        Variant(name="no-valuation", without=("valuation",)),
+        Variant(name="memory", memory=True),
     )
 }
 
@@ -71,12 +88,13 @@ def apply(strategy: Strategy, variant: Variant, agents: Collection[str] | None =
     """The graph under a variant. With `agents`, as in a fork, every other agent keeps its prompt."""
     everyone = {agent.name for agent in strategy.agents()} - {PROBE}
     scope = everyone if agents is None else everyone & set(agents)
-    if (variant.blind or variant.charter) and scope != everyone:
+    if (variant.blind or variant.charter or variant.memory) and scope != everyone:
         message = f"{variant.name} changes what every agent reads, so nothing can be reused; give it to `run` instead."
         raise BadInput("variant_needs_whole_run", message)
     if unknown := sorted(variant.prompts.keys() - scope):
         message = f"{variant.name} has a prompt for {unknown[0]}; the agents to run are {', '.join(sorted(scope))}."
         raise BadInput("unknown_agent", message)
+    _require_fit(strategy, variant)
     blocks = {name: block.varied(name, variant, scope) for name, block in strategy.blocks.items()}
     changed = replace(strategy, blocks=blocks, charter=variant.charter or strategy.charter)
     if variant.without:
@@ -90,10 +108,30 @@ def apply(strategy: Strategy, variant: Variant, agents: Collection[str] | None =
     return replace(changed, blind=changed.blind or variant.blind)
 
 
+def _require_fit(strategy: Strategy, variant: Variant) -> None:
+    """A variant that could do nothing must not pass for one that made no difference."""
+    if engine := hosted_by(strategy):
+        if (variant.blind or strategy.blind) and (variant.memory or engine.memory):
+            raise BadInput("cannot_be_blind", "An engine's memory names the company and its dates; leave one out.")
+        return
+    if variant.memory or set(variant.without) - _TOOLS.keys():
+        message = f"{variant.name} is for hosted engines, and {strategy.name} hosts none; leave it out."
+        raise BadInput("variant_needs_engine", message)
+    for old, new in variant.replace.items():
+        alone, everyone = Variant(name=variant.name, replace={old: f"{new} "}), {a.name for a in strategy.agents()}
+        if all(block.varied(name, alone, everyone) == block for name, block in strategy.blocks.items()):
+            message = f"No agent's prompt holds {old[:60]!r}; copy it from `tradetape strategies show {strategy.name}`."
+            raise BadInput("variant_changes_nothing", message)
+
+
 def with_probe(strategy: Strategy) -> Strategy:
     """A blind graph gets one more agent, which reads all its data and feeds no other."""
     if not strategy.blind or PROBE in strategy.blocks or not strategy.agents():
         return strategy
+    if engine := hosted_by(strategy):
+        withheld = {each for member in engine.working.values() for each in member.without}
+        shown = {f"{PROBE}-{name}": BriefBlock(brief=name) for name in _PROBED if name not in withheld}
+        strategy = replace(strategy, blocks=strategy.blocks | shown)
     briefs = tuple(name for name, block in strategy.blocks.items() if isinstance(block, Input))
     probe = AgentBlock(title="Blind probe", stage=PROBE, inputs=briefs, prompt=_PROBE)
     return replace(strategy, blocks={**strategy.blocks, PROBE: probe})

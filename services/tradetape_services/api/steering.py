@@ -6,6 +6,7 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 import tradetape
+from tradetape.engines.admitting import require_hostable
 from tradetape.errors import BadInput, Conflict
 from tradetape.events import Blob, Draft
 from tradetape.events.envelope import fingerprint
@@ -128,6 +129,7 @@ async def _graph(store: Store, request: RunRequested, command: ResumeCommand) ->
 
 def _child(request: RunRequested, run_id: str, strategy: Strategy, fresh: Sequence[str], request_hash: str) -> Draft:
     """A run of its own, outside any grid or repeats that its parent was in."""
+    require_hostable(strategy, request.models)
     graph = Blob.of(strategy)
     child = replace(
         request,

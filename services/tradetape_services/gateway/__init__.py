@@ -18,6 +18,7 @@ from tradetape.wire.models import Choosing, ModelsQuestion
 from tradetape_services.gateway import briefs, catalogue, choosing
 from tradetape_services.gateway.attempts import Attempts
 from tradetape_services.gateway.calls import Calls
+from tradetape_services.gateway.hosting import Hosted
 from tradetape_services.gateway.pinned import Pinned, PinnedRuns
 from tradetape_services.gateway.servers import Servers
 from tradetape_services.gateway.spending import Spending
@@ -65,7 +66,7 @@ def _app(service: Service, calls: Calls) -> Litestar:
         return await calls.call(await run_of(request), data)
 
     return Litestar(
-        [read_identity, read_brief, use_tool, call_model],
+        [read_identity, read_brief, use_tool, call_model, *Hosted(service.store, pinned, calls).routes()],
         exception_handlers={Exception: web.as_problem},
         request_max_body_size=MAX_BODY_BYTES,
         openapi_config=None,

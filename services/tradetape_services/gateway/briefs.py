@@ -21,29 +21,29 @@ B = TypeVar("B", bound=Brief)
 
 
 async def identify(store: Store, run: Pinned) -> Identity:
-    return await _hand_over(store, run, IDENTITY_BLOCK, await _reader(store, run).identity())
+    return await hand_over(store, run, IDENTITY_BLOCK, await reader(store, run).identity())
 
 
 async def read(store: Store, run: Pinned, request: BriefRequest) -> Brief:
     # A variant that withholds some data takes its block out of the graph, and no client can ask it back.
     if not isinstance(query := run.strategy.blocks.get(request.block), Input):
         raise BadInput("unknown_block", f"The strategy of run {run.run_id} has no such brief as {request.block}.")
-    brief, flags = await _reader(store, run).brief(request.block, query)
-    return await _hand_over(store, run, request.block, brief, flags)
+    brief, flags = await reader(store, run).brief(request.block, query)
+    return await hand_over(store, run, request.block, brief, flags)
 
 
 async def look_up(store: Store, run: Pinned, request: ToolRequest) -> Brief:
     run.model_for(request.call.agent)
-    brief, flags = await _reader(store, run).look_up(request.call.agent, request.tool)
+    brief, flags = await reader(store, run).look_up(request.call.agent, request.tool)
     kept = ToolCall(id=request.tool.id[:200], name=request.tool.name[:200], arguments=request.tool.arguments[:2000])
-    return await _hand_over(store, run, tool_block(request.call, request.number), brief, flags, kept)
+    return await hand_over(store, run, tool_block(request.call, request.number), brief, flags, kept)
 
 
-def _reader(store: Store, run: Pinned) -> Reader:
+def reader(store: Store, run: Pinned) -> Reader:
     return Reader(store, run.strategy, run.request.instruments, run.request.date, run.start, run.holdings)
 
 
-async def _hand_over(
+async def hand_over(
     store: Store, run: Pinned, block: str, brief: B, flags: Sequence[RunFlagged] = (), tool: ToolCall | None = None
 ) -> B:
     """A resumed run or a fork gets what was first given, even if an upgrade would now word it differently."""

@@ -9,18 +9,21 @@ from typing import Self, TypeVar
 import httpx
 import msgspec
 import structlog
-from msgspec.structs import replace
 
-from tradetape.checks import answers as checks
-from tradetape.events import Blob
+from tradetape.checks import concluding
 from tradetape.events.calls import CallKey, Prompt, Reply, ToolCall
-from tradetape.events.runs import AgentAbstained, AgentConcluded, RunFlagged, RunPaused, on_run
+from tradetape.events.runs import RunPaused
+from tradetape.events.values import Decision
 from tradetape.store import Store
 from tradetape.strategies.block import Input
+from tradetape.strategies.graph import Strategy
 from tradetape.strategies.identity import Identity
 from tradetape.strategies.interpreter import Answer, RunError
+from tradetape.strategies.kinds.engine import EngineBlock
 from tradetape.strategies.queries import Brief
+from tradetape.wire.engines import Opened, Standing
 from tradetape.wire.gateway import BriefRequest, CallRequest, CallResult, ToolRequest
+from tradetape_services.orchestrator import hosting
 
 T = TypeVar("T")
 
@@ -61,6 +64,7 @@ class GatewayDoor:
             trust_env=False,
         )
         self._run_id = run_id
+        self._token = token
         self._identity: Identity | None = None
         self._behind: list[asyncio.Task[None]] = []
         self._leaving = asyncio.Event()
@@ -92,41 +96,41 @@ class GatewayDoor:
             raise ValueError(f"the gateway gave neither a reply nor a failure for {key}")
         return result.reply
 
+    async def host(self, strategy: Strategy, block: EngineBlock) -> Decision:
+        async def begin() -> str:
+            return (await self._post("/v1/hosting", None, Opened)).url
+
+        async def standing(url: str, wait: bool) -> Standing:
+            try:
+                return await self._post(f"{url}/v1/hosting/standing", wait, Standing, patient=False)
+            except (httpx.TransportError, httpx.HTTPStatusError) as error:
+                if isinstance(error, httpx.HTTPStatusError) and error.response.status_code != httpx.codes.CONFLICT:
+                    raise
+                raise hosting.AttemptLost from None
+
+        ended = await hosting.host(self._store, self._run_id, block.engine, self._token, begin, standing)
+        if ended.paused:
+            raise OutOfBudget(ended.paused)
+        if ended.failure:
+            raise RunError(ended.failure, ended.agent)
+        if ended.decision is None:
+            raise ValueError(f"{block.engine} ended with neither a decision nor a failure")
+        return ended.decision
+
     async def concluded(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None:
         self._behind.append(asyncio.create_task(self._record(agent, iteration, prompt, answer)))
 
     async def abstained(self, agent: str, cause: str) -> None:
-        await self._store.append_once(on_run(self._run_id, AgentAbstained(agent=agent, cause=cause[:4000]), agent))
+        await self._store.append_once(concluding.abstained(self._run_id, agent, cause))
 
     async def _record(self, agent: str, iteration: int, prompt: Prompt, answer: Answer) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._leaving.wait(), RECORD_AFTER_S)
-        report = Blob.of(answer.text)
-        fact = AgentConcluded(
-            agent=agent,
-            iteration=iteration,
-            conclusion=answer.conclusion,
-            rating=answer.decision.rating if answer.decision else None,
-            report=report.ref,
-        )
-        flags = self._flags(agent, prompt, answer)
-        await self._store.append_once(
-            on_run(self._run_id, fact, agent, iteration, blobs=(report,)),
-            *(on_run(self._run_id, flag, "answer", agent, iteration, n) for n, flag in enumerate(flags)),
-        )
+        flags = concluding.flags(self._identity, agent, prompt, answer)
+        rating = answer.decision.rating if answer.decision else None
+        await self._store.append_once(*concluding.concluded(self._run_id, agent, iteration, answer, rating, flags))
 
-    def _flags(self, agent: str, prompt: Prompt, answer: Answer) -> list[RunFlagged]:
-        if self._identity is None or (subject := self._identity.subject) is None:
-            return []
-        if not self._identity.subjects:
-            return checks.flags(subject, agent, prompt, answer)
-        # A portfolio's weights are proposals and no claims, and it rightly names many companies.
-        reasons = [each.thesis for each in answer.decisions.values()]
-        prose = "\n".join([answer.text.partition("\n\n- ")[0], *reasons]) if reasons else answer.text
-        flags = checks.flags(subject, agent, prompt, replace(answer, text=prose))
-        return [flag for flag in flags if flag.code != "wrong_company"]
-
-    async def _post(self, path: str, request: object, result: type[T]) -> T:
+    async def _post(self, path: str, request: object, result: type[T], *, patient: bool = True) -> T:
         """Wait out a gateway that is away. Asking again is safe: it answers a repeat from the record."""
         while True:
             try:
@@ -136,5 +140,7 @@ class GatewayDoor:
                 if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
                     return msgspec.json.decode(response.raise_for_status().content, type=result)
             except httpx.TransportError as error:
+                if not patient:
+                    raise
                 log.warning("waiting_for_the_gateway", error=repr(error))
             await asyncio.sleep(RETRY_EVERY_S)

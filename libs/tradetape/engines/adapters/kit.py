@@ -1,0 +1,178 @@
+"""What the adapters share: the gateway's client, the guard against outside connections, and the checking of hooks."""
+
+import errno
+import importlib
+import inspect
+import json
+import os
+import platform
+import sys
+import traceback
+from collections.abc import Callable
+from http.client import HTTPConnection
+from typing import Any, NoReturn
+from urllib.parse import urlencode, urlsplit
+
+Json = dict[str, Any]
+
+MAX_MESSAGE_CHARS = 1000
+
+
+class Refused(Exception):
+    """The gateway said no. Where that ends the run, it has noted why."""
+
+
+class Failed(Exception):
+    def __init__(self, code: str, message: str, agent: str | None = None) -> None:
+        super().__init__(message)
+        self.notice = {"code": code, "message": message[:MAX_MESSAGE_CHARS], "agent": agent}
+
+
+class Gateway:
+    def __init__(self) -> None:
+        self.url, self.token = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
+        self.address = urlsplit(self.url)
+
+    def ask(self, path: str, body: Json | None = None) -> Any:
+        connection = HTTPConnection(self.address.netloc)
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        try:
+            connection.request("POST" if body else "GET", self.address.path + path, body and json.dumps(body), headers)
+            response = connection.getresponse()
+            answer = json.loads(response.read() or "null")
+        finally:
+            connection.close()
+        if response.status >= 400:
+            raise Refused(answer["error"]["message"])
+        return answer
+
+    def read(self, agent: str, name: str, **query: object) -> Json:
+        """A brief: its title, state and text."""
+        given = {key: value for key, value in query.items() if value is not None}
+        brief: Json = self.ask(f"/data/{name}?{urlencode({'agent': agent, **given})}")
+        return brief
+
+    def rows(self, agent: str, name: str, **query: object) -> list[Json]:
+        brief = self.read(agent, name, **query)
+        rows: list[Json] = json.loads(brief["text"]) if brief["state"] == "ok" else []
+        return rows
+
+    def report(self, agent: str, text: str, **more: object) -> None:
+        self.ask("/reports", {"agent": agent, "text": text, **more})
+
+    def flag(self, code: str, message: str, agent: str | None = None) -> None:
+        self.ask("/flags", {"code": code, "message": message[:MAX_MESSAGE_CHARS], "agent": agent})
+
+
+class Hooks:
+    """Looks up what an adapter relies on, and lists by name whatever is not as it expects."""
+
+    def __init__(self) -> None:
+        self.broken: list[str] = []
+
+    def find(self, *places: str, takes: tuple[str, ...] = ()) -> Any:
+        """The first of some `module:name.name` that exists. It must have the parameters that it `takes`."""
+        causes = []
+        for place in places:
+            module, _, names = place.partition(":")
+            try:
+                found: Any = importlib.import_module(module)
+                for name in filter(None, names.split(".")):
+                    found = getattr(found, name)
+            except (ImportError, AttributeError) as error:
+                causes.append(str(error))
+                continue
+            for name in takes:
+                self.require(name in inspect.signature(found).parameters, f"{place} no longer takes {name}")
+            return found
+        self.require(False, f"{places[0]} is missing ({causes[0]})")
+        return None
+
+    def require(self, holds: object, otherwise: str) -> None:
+        if not holds:
+            self.broken.append(otherwise)
+
+
+def confine(gateway: Gateway | None) -> None:
+    """Refuse, and flag, every connection but the gateway's, and every new program.
+
+    This stops an engine that fetches what it should not. It is no sandbox for code that means harm.
+    """
+    ours = (gateway.address.hostname, gateway.address.port) if gateway else None
+    flagged: set[str] = set()
+
+    def refuse(what: str) -> NoReturn:
+        if gateway and what not in flagged:
+            flagged.add(what)
+            gateway.flag("outside_connection", f"The engine tried to {what}, and was blocked.")
+        raise PermissionError(errno.EACCES, f"tradetape does not let a hosted engine {what}")
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("socket.connect", "socket.sendto", "socket.sendmsg") and arguments[1] is not None:
+            reach(arguments[1])
+        elif event == "socket.getaddrinfo" and arguments[0] is not None:
+            reach(arguments[:2])
+        elif event in ("socket.gethostbyname", "socket.gethostbyaddr"):
+            refuse(f"look up {arguments[0]}")
+        elif event in ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.system"):
+            refuse("start another program")
+
+    def reach(address: Any) -> None:
+        if not isinstance(address, tuple):
+            refuse(f"reach {address}")
+        if address[:2] != ours:
+            refuse(f"reach {address[0]}:{address[1]}")
+
+    # It runs `uname` once, and SDKs ask for it with every request.
+    platform.platform()
+    _confine_curl(refuse)
+    sys.addaudithook(audit)
+
+
+def _confine_curl(refuse: Callable[[str], NoReturn]) -> None:
+    """yfinance connects from C, where Python's audit events are not raised."""
+    if (curl := sys.modules.get("curl_cffi.curl")) is None:
+        return
+    setopt = curl.Curl.setopt
+
+    def guarded(self: object, option: Any, value: Any) -> Any:
+        if getattr(option, "name", None) == "URL":
+            refuse(f"reach {urlsplit(os.fsdecode(value)).netloc.rpartition('@')[2]}")
+        return setopt(self, option, value)
+
+    curl.Curl.setopt = guarded
+
+
+def main(title: str, probe: Callable[[Hooks], Any], run: Callable[[Any, Gateway, Json], Json]) -> NoReturn:
+    """With the argument `probe`, print the hooks that do not hold. Otherwise run the engine, and post its decision."""
+    hooks = Hooks()
+    found = probe(hooks)
+    if sys.argv[1:] == ["probe"]:
+        sys.stdout.write("\n" + json.dumps(hooks.broken) + "\n")
+        _leave(0)
+    gateway = Gateway()
+    confine(gateway)
+    try:
+        require_hooks(title, hooks)
+        gateway.ask("/decision", run(found, gateway, gateway.ask("/task")))
+    except Failed as failure:
+        gateway.ask("/failure", failure.notice)
+    except Exception as error:
+        traceback.print_exc()
+        # A failure quotes the last line, and some errors take several.
+        sys.stderr.write(f"{type(error).__name__}: {' '.join(str(error).split())}\n")
+        _leave(1)
+    _leave(0)
+
+
+def require_hooks(title: str, hooks: Hooks) -> None:
+    if hooks.broken:
+        remedy = "install a version that docs/engines.md lists"
+        raise Failed("hook_missing", f"This {title} does not fit its adapter: {'; '.join(hooks.broken[:3])}; {remedy}.")
+
+
+def _leave(code: int) -> NoReturn:
+    # Taking down an interpreter with so many modules costs half a second.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)

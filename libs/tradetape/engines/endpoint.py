@@ -1,0 +1,77 @@
+"""The HTTP routes that an engine calls. The gateway serves them for a run, and the API serves them for a replay."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+from litestar import Request, Response, Router, get, post
+from litestar.params import FromPath
+
+from tradetape.engines import chat
+from tradetape.engines.session import Session
+from tradetape.errors import BadInput
+from tradetape.strategies.queries import Brief
+from tradetape.wire.engines import Notice, Report, Task
+from tradetape.wire.problems import ProblemDocument
+
+T = TypeVar("T")
+AnyRequest = Request[Any, Any, Any]
+
+
+def routes(
+    session_of: Callable[[AnyRequest], Awaitable[Session]], document_of: Callable[[Exception], ProblemDocument]
+) -> Router:
+    @get("/task")
+    async def read_task(request: AnyRequest) -> Task:
+        return (await session_of(request)).task
+
+    @get("/data/{name:str}")
+    async def read_data(request: AnyRequest, name: FromPath[str]) -> Brief:
+        return await (await session_of(request)).read(name, dict(request.query_params))
+
+    @get("/models")
+    async def list_agents(request: AnyRequest) -> chat.Json:
+        agents = (await session_of(request)).task.agents
+        return {"object": "list", "data": [{"id": a, "object": "model", "created": 0, "owned_by": ""} for a in agents]}
+
+    @post("/chat/completions")
+    async def complete(request: AnyRequest) -> Response[Any]:
+        session, asked = await session_of(request), await _body(request, chat.Completion)
+        is_retry = request.headers.get("X-Stainless-Retry-Count", "0") != "0"
+        key, reply, usage = await session.complete(asked, is_retry=is_retry)
+        if asked.stream:
+            return Response(chat.events(asked, str(key), reply, usage), status_code=200, media_type="text/event-stream")
+        return Response(chat.response(asked, str(key), reply, usage), status_code=200)
+
+    @post("/reports", status_code=204)
+    async def report(request: AnyRequest) -> None:
+        (await session_of(request)).report(await _body(request, Report))
+
+    @post("/flags", status_code=204)
+    async def flag(request: AnyRequest) -> None:
+        (await session_of(request)).flag(await _body(request, Notice))
+
+    @post("/failure", status_code=204)
+    async def fail(request: AnyRequest) -> None:
+        (await session_of(request)).fail(await _body(request, Notice))
+
+    @post("/decision", status_code=204)
+    async def decide(request: AnyRequest) -> None:
+        (await session_of(request)).decide((await request.body()).decode(errors="replace"))
+
+    def as_error(_request: AnyRequest, error: Exception) -> Response[chat.Json]:
+        """In OpenAI's shape, which its SDKs can show. The gateway has already made every retry worth making."""
+        problem = document_of(error)
+        body = {"error": {"message": problem.detail, "type": "tradetape_error", "code": problem.code}}
+        return Response(body, status_code=problem.status, headers={"X-Should-Retry": "false"})
+
+    handlers = [read_task, read_data, list_agents, complete, report, flag, fail, decide]
+    return Router("/v1", route_handlers=handlers, exception_handlers={Exception: as_error})
+
+
+async def _body(request: AnyRequest, kind: type[T]) -> T:
+    """Whatever its content type, as curl names another by default."""
+    try:
+        return msgspec.json.decode(await request.body(), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadInput("bad_request", f"The request cannot be used: {error}.") from None

@@ -1,0 +1,72 @@
+"""One attempt of an engine, from its start to its decision. A run and a replay both go this way."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from weakref import WeakKeyDictionary
+
+import structlog
+
+from tradetape import settings
+from tradetape.engines import process, registry
+from tradetape.engines.registry import Engine
+from tradetape.errors import BadInput
+from tradetape.events.values import Failure
+from tradetape.wire.engines import Standing
+
+LIMIT_VARIABLE = "TRADETAPE_MAX_ENGINES"
+# Each takes about 200 MB.
+DEFAULT_LIMIT = 4
+# For an engine that has decided to say its last words.
+GRACE_S = 2.0
+LOGGED_CHARS = 4000
+
+log = structlog.get_logger()
+
+_places: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+def places() -> asyncio.Semaphore:
+    """Held for as long as an engine runs."""
+    limit = settings.setting(LIMIT_VARIABLE) or str(DEFAULT_LIMIT)
+    if not limit.isdecimal() or int(limit) < 1:
+        raise BadInput("bad_setting", f"{LIMIT_VARIABLE} is {limit!r}; give a whole number from 1.")
+    return _places.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(int(limit)))
+
+
+async def attempt(
+    name: str, engine: Engine, url: str, token: str, standing: Callable[[bool], Awaitable[Standing]]
+) -> Standing:
+    """`standing` tells how the attempt stands: at once, or else after waiting a while for it to end."""
+
+    async def over() -> Standing:
+        while not (now := await standing(True)).is_over:
+            pass
+        return now
+
+    door = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": token}
+    async with process.started(registry.command_of(name, engine), door) as running:
+        ending = asyncio.create_task(over())
+        try:
+            await asyncio.wait([ending, running.exited], timeout=engine.timeout_s, return_when=asyncio.FIRST_COMPLETED)
+            now = ending.result() if ending.done() else await standing(False)
+        finally:
+            ending.cancel()
+        if now.decision:
+            await asyncio.wait([running.exited], timeout=GRACE_S)
+        code = running.exited.result() if running.exited.done() else None
+    if not (now.decision or now.paused):
+        log.warning("engine_output", engine=name, output=running.output.replace(token, "[token]")[-LOGGED_CHARS:])
+    if now.is_over:
+        return now
+    return Standing(failure=_undecided(name, engine, code, running.last_line.replace(token, "[token]")))
+
+
+def _undecided(name: str, engine: Engine, code: int | None, last_line: str) -> Failure:
+    if code is None:
+        message = f"{name} gave no decision within {engine.timeout_s:g} s; raise its timeout_s in {registry.FILE}."
+        return Failure(code="engine_timeout", message=message)
+    said = f" ({last_line[: process.LAST_WORDS_CHARS]})" if last_line else ""
+    if code == 0:
+        return Failure(code="no_decision", message=f"{name} ended without posting a decision{said}; post one.")
+    message = f"{name} exited with code {code}{said}; `tradetape logs orchestrator` has its output."
+    return Failure(code="engine_failed", message=message)

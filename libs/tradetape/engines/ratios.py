@@ -1,0 +1,124 @@
+"""Ratios and earnings for each past period, as a data vendor would give them, from filings and prices alone."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from decimal import Decimal
+
+from msgspec import Struct
+
+from tradetape.events.market import Filing, Split, Statement
+from tradetape.strategies.briefs import Snapshot, periods
+from tradetape.strategies.briefs.adjusting import split_ratio
+from tradetape.strategies.briefs.valuing import ratio
+
+Figure = Decimal | None
+
+_RESULTS_ITEM = "2.02"
+
+
+class Metrics(Struct, frozen=True, kw_only=True):
+    """The twelve months to `report_period`, in today's shares, and valued at the last close by `filing_date`."""
+
+    report_period: date
+    filing_date: date
+    market_cap: Figure
+    price_to_earnings_ratio: Figure
+    return_on_equity: Figure
+    gross_margin: Figure
+    operating_margin: Figure
+    net_margin: Figure
+    debt_to_equity: Figure
+    current_ratio: Figure
+    revenue_growth: Figure
+    earnings_per_share: Figure
+    book_value_per_share: Figure
+    free_cash_flow_per_share: Figure
+
+
+class Earnings(Struct, frozen=True, kw_only=True):
+    """No forecasts are stored, so a quarter can be set only against the same one a year before."""
+
+    report_period: date
+    filing_date: date
+    # Of the current report that announced the results, where one is stored.
+    announced: date | None
+    eps: Decimal
+    eps_year_before: Decimal
+
+
+def history(snapshot: Snapshot, limit: int, *, priced: bool) -> list[Metrics]:
+    """Newest first. A period with less than a year of figures behind it has no row."""
+    statements = _in_todays_shares(snapshot)
+    years = {end: _trailing([each for each in statements if each.end <= end]) for end in {s.end for s in statements}}
+    rows = []
+    for end in sorted((end for end, year in years.items() if year), reverse=True)[:limit]:
+        own, year = [each for each in statements if each.end == end], years[end]
+        balance = {name: value for each in own for name, value in each.values.items() if name not in periods.FLOWS}
+        filed, shares, equity = min(each.known_at for each in own), balance.get("shares"), balance.get("equity")
+        close = _close_by(snapshot, filed) if priced else None
+        before = next((years[each] for each in sorted(years) if 355 <= (end - each).days <= 375), {})
+        growth = ratio(year.get("revenue"), before.get("revenue"))
+        debt = balance["long_term_debt"] + balance.get("short_term_debt", 0) if "long_term_debt" in balance else None
+        has_cash = "operating_cash_flow" in year and "capex" in year
+        rows.append(
+            Metrics(
+                report_period=end,
+                filing_date=filed.astimezone(snapshot.zone).date(),
+                market_cap=round(close * shares, 0) if close and shares else None,
+                price_to_earnings_ratio=ratio(close, year.get("eps")),
+                return_on_equity=ratio(year.get("net_income"), equity),
+                gross_margin=ratio(year.get("gross_profit"), year.get("revenue")),
+                operating_margin=ratio(year.get("operating_income"), year.get("revenue")),
+                net_margin=ratio(year.get("net_income"), year.get("revenue")),
+                debt_to_equity=ratio(debt, equity),
+                current_ratio=ratio(balance.get("current_assets"), balance.get("current_liabilities")),
+                revenue_growth=None if growth is None else growth - 1,
+                earnings_per_share=year.get("eps"),
+                book_value_per_share=ratio(equity, shares),
+                free_cash_flow_per_share=ratio(year["operating_cash_flow"] - abs(year["capex"]), shares)
+                if has_cash
+                else None,
+            )
+        )
+    return rows
+
+
+def earnings(snapshot: Snapshot, limit: int) -> list[Earnings]:
+    """Newest first."""
+    quarters = [each for each in periods.quarters(_in_todays_shares(snapshot)) if "eps" in each.values]
+    releases = [f.known_at.astimezone(snapshot.zone).date() for f in snapshot.of(Filing) if _RESULTS_ITEM in f.items]
+    rows = []
+    for quarter in reversed(quarters):
+        if before := periods.year_before(quarter, quarters):
+            filed = quarter.known_at.astimezone(snapshot.zone).date()
+            rows.append(
+                Earnings(
+                    report_period=quarter.end,
+                    filing_date=filed,
+                    announced=min((day for day in releases if quarter.end < day <= filed), default=None),
+                    eps=quarter.values["eps"],
+                    eps_year_before=before.values["eps"],
+                )
+            )
+    return rows[:limit]
+
+
+def _in_todays_shares(snapshot: Snapshot) -> list[Statement]:
+    """Of two periods that end together the shorter comes last, as its average share count is the more recent."""
+    splits, today = snapshot.of(Split), snapshot.as_of.astimezone(snapshot.zone).date()
+    statements = (periods.in_todays_shares(each, splits, today) for each in snapshot.of(Statement))
+    return sorted(statements, key=lambda each: (each.end, each.start, each.known_at))
+
+
+def _trailing(statements: Sequence[Statement]) -> dict[str, Decimal]:
+    quarters = periods.quarters(statements)
+    sums = {name: periods.trailing_year(name, statements, quarters) for name in periods.FLOWS}
+    return {name: value for name, value in sums.items() if value is not None}
+
+
+def _close_by(snapshot: Snapshot, instant: datetime) -> Figure:
+    """In today's shares. A close from more than a week before would not be that day's price."""
+    bar = next((each for each in reversed(snapshot.bars()) if each.known_at <= instant), None)
+    if bar is None or (instant - bar.known_at).days > 7:
+        return None
+    return bar.close / split_ratio(snapshot.of(Split), bar.date, snapshot.as_of.astimezone(snapshot.zone).date())

@@ -1,0 +1,202 @@
+"""What an engine can read. A query names no date, so it cannot ask for the future; the gateway supplies the instant."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import Annotated, Literal, cast, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tradetape.engines import ratios
+from tradetape.errors import BadInput, NotFound
+from tradetape.events.data import Need
+from tradetape.events.market import Article, Datum, Kind, Statement
+from tradetape.strategies.briefs import Snapshot, periods, render
+from tradetape.strategies.briefs.filings import insider_trades
+from tradetape.strategies.briefs.fundamentals import valuation_lines
+from tradetape.strategies.briefs.macro import macro
+from tradetape.strategies.briefs.snapshot import UNAVAILABLE, figures, price, table
+from tradetape.strategies.briefs.valuing import valuation
+from tradetape.strategies.kinds.engine import BAR_DAYS, ReadName, Withheld, needs_of
+from tradetape.strategies.queries import Brief, BriefBlock, BriefName
+
+NAMES: tuple[ReadName, ...] = get_args(ReadName)
+WITHHELD = Brief(title="Withheld", state="unavailable", text="This data is withheld in this run.")
+REFUSED = Brief(
+    title="Refused", state="unavailable", text="That symbol is not the instrument that you were given, and has no data."
+)
+# A blind run is dated in this week, as engines need a real date to count from.
+MASKED_MONDAY = date(2001, 7, 2)
+
+_DAY = re.compile(r"\b\d{4}-\d\d-\d\d\b")
+_LOST_WITH: dict[Withheld, set[ReadName]] = {
+    "news": {"news", "sentiment", "social"},
+    "fundamentals": {"fundamentals", "valuation", "statements", "metrics", "earnings", "insiders"},
+    "statements": {"statements", "metrics", "earnings"},
+    "valuation": {"valuation"},
+}
+_CASH_FLOWS = ("operating_cash_flow", "depreciation", "capex")
+
+
+class Query(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The window is the `days` that end `skip` days before the run's instant."""
+
+    symbol: Annotated[str, Meta(max_length=60)] | None = None
+    days: Annotated[int, Meta(ge=1, le=BAR_DAYS)] | None = None
+    skip: Annotated[int, Meta(ge=0, le=BAR_DAYS)] = 0
+    limit: Annotated[int, Meta(ge=1, le=100)] = 12
+    part: Literal["income", "balance", "cash_flow"] | None = None
+    period: Literal["quarterly", "annual"] = "quarterly"
+
+    def as_brief(self, name: str) -> BriefBlock | None:
+        """The built-in brief that a read is made of, if it is one."""
+        name = "news" if name == "social" else name
+        if name not in get_args(BriefName):
+            return None
+        return BriefBlock(brief=cast(BriefName, name), days=min(self.days or 7, 90), limit=self.limit)
+
+
+def parse(name: str, given: Mapping[str, object]) -> Query:
+    if name not in NAMES:
+        raise NotFound("unknown_data", f"There is no data {name[:40]!r}; choose from {', '.join(NAMES)}.")
+    try:
+        return msgspec.convert(given, Query, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput("bad_request", f"The query cannot be used: {error}.") from None
+
+
+def needs(name: str, query: Query, symbol: str, benchmark: str) -> list[Need]:
+    """What is loaded for a read."""
+    if name == "bars":
+        days = query.skip + (query.days or 366)
+        return [Need(symbol=symbol, kind="bars", days=days), Need(symbol=symbol, kind="actions", days=days + 366)]
+    if name in ("news", "social"):
+        return [Need(symbol=symbol, kind=cast(Kind, name), days=query.skip + min(query.days or 7, 90))] + [
+            need for need in needs_of(name, symbol, benchmark) if need.kind != name
+        ]
+    return brief.needs(symbol, benchmark) if (brief := query.as_brief(name)) else needs_of(name, symbol, benchmark)
+
+
+def is_withheld(name: str, without: Collection[Withheld]) -> bool:
+    is_hollow = name == "fundamentals" and {"statements", "valuation"} <= set(without)
+    return is_hollow or any(name in _LOST_WITH[each] for each in without)
+
+
+def answer(name: str, query: Query, snapshot: Snapshot, symbol: str, without: Collection[Withheld]) -> Brief:
+    """`symbol` is the run's instrument as the engine knows it or, for bars, its benchmark."""
+    match name:
+        case "bars":
+            return _as_json("Daily bars", _bars(snapshot, symbol, query), snapshot, "bars")
+        case "metrics":
+            rows = ratios.history(snapshot, query.limit, priced="valuation" not in without)
+            return _as_json("Trailing ratios", rows, snapshot, "fundamentals")
+        case "earnings":
+            return _as_json("Earnings", ratios.earnings(snapshot, query.limit), snapshot, "fundamentals")
+        case "statements":
+            return _statements(snapshot, query)
+        case "insiders":
+            return _text("Insider trades", insider_trades(snapshot), snapshot, "insiders")
+        case "macro":
+            return _text("Macro series", macro(snapshot), snapshot, "macro")
+        case "social":
+            return _posts(_earlier(snapshot, query.skip), query)
+        case "fundamentals" if {"statements", "valuation"} & set(without):
+            return _part_of_fundamentals(snapshot, valued="valuation" not in without)
+        case _:
+            brief = query.as_brief(name) or BriefBlock(brief="identity")
+            return render(brief, _earlier(snapshot, query.skip) if name == "news" else snapshot)
+
+
+def masked_day(day: date) -> date:
+    return MASKED_MONDAY + timedelta(days=day.weekday())
+
+
+def shifted(brief: Brief, today: date) -> Brief:
+    """With every date as far from the masked day as it is from the real one."""
+    shift = masked_day(today) - today
+    return msgspec.structs.replace(brief, text=_DAY.sub(lambda d: str(date.fromisoformat(d[0]) + shift), brief.text))
+
+
+def quoted(brief: Brief) -> str:
+    """In the form that the checks know for figures computed by code."""
+    return f'<data title="{brief.title}">\n{brief.text}\n</data>'
+
+
+def _as_json(title: str, rows: Sequence[object], snapshot: Snapshot, kind: Literal["bars", "fundamentals"]) -> Brief:
+    return _text(title, msgspec.json.encode(rows).decode() if rows else "", snapshot, kind)
+
+
+def _text(
+    title: str, text: str, snapshot: Snapshot, kind: Literal["bars", "fundamentals", "insiders", "macro", "social"]
+) -> Brief:
+    return Brief(title=title, state="ok", text=text) if text else snapshot.lacking(title, kind, "None is stored.")
+
+
+def _earlier(snapshot: Snapshot, days: int) -> Snapshot:
+    until = snapshot.as_of - timedelta(days=days)
+    data = {symbol: [each for each in known if each.known_at <= until] for symbol, known in snapshot.data.items()}
+    return replace(snapshot, as_of=until, data=data)
+
+
+def _bars(snapshot: Snapshot, symbol: str, query: Query) -> list[dict[str, object]]:
+    """In the shares, and after the dividends, of the last bar."""
+    series, until = snapshot.series(symbol), snapshot.as_of - timedelta(days=query.skip)
+    since = until - timedelta(days=query.days or 366)
+    return [
+        {"date": bar.date, "volume": round(float(volume))}
+        | {
+            name: float(f"{float(getattr(bar, name) / bar.close) * close:.8g}")
+            for name in ("open", "high", "low", "close")
+        }
+        for bar, close, volume in zip(snapshot.bars(symbol), series.close, series.volume, strict=True)
+        if since < bar.known_at <= until
+    ]
+
+
+def _statements(snapshot: Snapshot, query: Query) -> Brief:
+    """Years as filed, or quarters, of which those filed only inside a longer period are derived and marked."""
+    filed = sorted(snapshot.of(Statement), key=lambda each: (each.end, each.start))
+    quarters = periods.quarters(filed)
+    derived = {each.end: each.derived for each in quarters if query.period == "quarterly"}
+    years = [each for each in filed if (each.end - each.start).days >= 355]
+    shown = [(each.end, dict(each.values)) for each in (years if query.period == "annual" else quarters)]
+    for end, values in shown:
+        # A balance is filed with whichever period ends on its day.
+        for other in (each for each in filed if each.end == end):
+            values |= {n: v for n, v in other.values.items() if n not in periods.FLOWS and n not in values}
+    names = [n for n in dict.fromkeys(n for _, values in shown for n in values) if query.part in (None, _part_of(n))]
+    rows = [
+        [str(end), *(_amount(values.get(name)) + "*" * (name in derived.get(end, ())) for name in names)]
+        for end, values in shown[-query.limit :]
+    ]
+    note = f"In {snapshot.instrument.currency}, as filed by the run's date. * is derived from a longer filed period."
+    header = ["Period to", *(name.replace("_", " ").capitalize() for name in names)]
+    return _text("Statements as filed", f"{note}\n\n{table(header, rows)}" if names else "", snapshot, "fundamentals")
+
+
+def _part_of(name: str) -> str:
+    return "cash_flow" if name in _CASH_FLOWS else "income" if name in (*periods.FLOWS, "shares") else "balance"
+
+
+def _amount(value: ratios.Figure) -> str:
+    return UNAVAILABLE if value is None else f"{value:,.0f}" if abs(value) >= 10_000 else price(value)
+
+
+def _posts(snapshot: Snapshot, query: Query) -> Brief:
+    """Listed as news is."""
+    posts: list[Datum] = [
+        msgspec.structs.replace(each, kind="news") for each in snapshot.of(Article) if each.kind == "social"
+    ]
+    asked = query.as_brief("social") or BriefBlock(brief="news")
+    listed = render(asked, replace(snapshot, data={snapshot.instrument.symbol: posts}, supplies=()))
+    return _text("Social posts", listed.text if listed.state == "ok" else "", snapshot, "social")
+
+
+def _part_of_fundamentals(snapshot: Snapshot, *, valued: bool) -> Brief:
+    whole = render(BriefBlock(brief="fundamentals"), snapshot)
+    if whole.state != "ok" or (value := valuation(snapshot)) is None:
+        return whole
+    lines = figures(valuation_lines(value))
+    return msgspec.structs.replace(whole, text=lines if valued else whole.text.replace(f"\n{lines}", ""))

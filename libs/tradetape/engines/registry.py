@@ -1,0 +1,116 @@
+"""The user's engines.toml. It alone says what may be executed: a strategy or a request can only name an entry."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tradetape import settings
+from tradetape.errors import BadInput
+
+FILE = "engines.toml"
+ADAPTER_FOLDER = Path(__file__).parent / "adapters"
+DEFAULT_TIMEOUT_S = 3600.0
+# The one agent of an engine that declares none.
+SOLE_AGENT = "agent"
+
+Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,39}$")]
+
+
+class Adapter(Struct, frozen=True, kw_only=True):
+    script: str
+    distribution: str
+    package: str
+    # How `engines add` is told where it is.
+    usage: str = ""
+
+
+ADAPTERS = {
+    "tradingagents": Adapter(
+        script="host_tradingagents.py", distribution="tradingagents", package="tradingagents", usage=" --python PATH"
+    ),
+    "aihf": Adapter(script="host_aihf.py", distribution="aihf", package="hedge_fund"),
+}
+
+
+class Engine(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Either the Python that has an adapter's engine installed, or any command."""
+
+    python: str | None = None
+    command: tuple[str, ...] = ()
+    version: Annotated[str, Meta(max_length=60)] | None = None
+    # In the order of their work. The last one decides.
+    agents: Annotated[tuple[Name, ...], Meta(max_length=32)] = ()
+    timeout_s: Annotated[float, Meta(gt=0, le=86_400)] = DEFAULT_TIMEOUT_S
+
+
+def load(path: Path | None = None) -> dict[str, Engine]:
+    """The file as it is now, so that a change needs no restart."""
+    if (path := path or settings.config_file(FILE)) is None or not path.exists():
+        return {}
+    try:
+        engines = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=dict[Name, Engine])
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _invalid(path, str(error).rstrip(".")) from None
+    for name, engine in engines.items():
+        if (bool(engine.python), bool(engine.command)) != (name in ADAPTERS, name not in ADAPTERS):
+            wanted, other = ("python", "command") if name in ADAPTERS else ("command", "python")
+            raise _invalid(path, f"{name} needs `{wanted}`, and no `{other}`")
+    return engines
+
+
+def save(path: Path, engines: dict[str, Engine]) -> None:
+    """Replaced whole, so that a run which starts meanwhile never reads half of it."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_text(_toml(engines), encoding="utf-8")
+    draft.replace(path)
+
+
+def require(name: str) -> Engine:
+    if (engine := load().get(name)) is None:
+        usage = ADAPTERS[name].usage if name in ADAPTERS else " --command COMMAND"
+        message = f"The engine {name} is not installed here; add it with `tradetape engines add {name}{usage}`."
+        raise BadInput("engine_not_installed", message)
+    return engine
+
+
+def command_of(name: str, engine: Engine) -> tuple[str, ...]:
+    return (engine.python, str(ADAPTER_FOLDER / ADAPTERS[name].script)) if engine.python else engine.command
+
+
+def own_strategies() -> dict[str, str]:
+    """A strategy's TOML for each engine that the user wrote. The adapters have presets."""
+    return {name: strategy_text(name, engine) for name, engine in load().items() if name not in ADAPTERS}
+
+
+def own_strategy(name: str) -> str | None:
+    return own_strategies().get(name.strip().lower())
+
+
+def strategy_text(name: str, engine: Engine) -> str:
+    *others, decider = engine.agents or (SOLE_AGENT,)
+    agents = {each: {"title": _title(each), "stage": "analysts"} for each in others}
+    agents[decider] = {"title": _title(decider), "stage": "decision", "model": "deep" if others else "quick"}
+    strategy = {
+        "format": 1,
+        "name": name,
+        "description": "Your own agent, hosted as an engine.",
+        "blocks": {decider: {"type": "engine", "engine": name, "members": agents}},
+    }
+    return _toml(strategy)
+
+
+def _toml(value: object) -> str:
+    import tomlkit
+
+    return tomlkit.dumps(msgspec.json.decode(msgspec.json.encode(value)))
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").replace("-", " ").capitalize()
+
+
+def _invalid(path: Path, cause: str) -> BadInput:
+    return BadInput("bad_config", f"{path} is not valid: {cause}; docs/engines.md shows its form.")

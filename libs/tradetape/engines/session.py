@@ -1,0 +1,198 @@
+"""What an engine may do during one attempt. With the gateway's tape this is a run; with the recording's, a replay.
+
+Engines turn a failed call into an ordinary-looking opinion. So the first failure ends the attempt here, whatever the
+engine goes on to say.
+"""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from tradetape.engines import chat, reads
+from tradetape.engines.keys import Keys
+from tradetape.errors import BadInput, Conflict, TooLarge
+from tradetape.events.calls import CallKey, Message, Prompt, Reply, ToolCall, Usage
+from tradetape.events.envelope import fingerprint
+from tradetape.events.runs import RunFlagged, RunPaused, RunRequested
+from tradetape.events.values import Failure, Rating
+from tradetape.market.markets import market_of
+from tradetape.strategies.answers import Unreadable, conclusion_of, read_decision
+from tradetape.strategies.graph import Strategy
+from tradetape.strategies.identity import MASKED_SYMBOL, Identity
+from tradetape.strategies.interpreter import Answer, RunError
+from tradetape.strategies.kinds.engine import EngineAgent, answer_of, hosted_by
+from tradetape.strategies.queries import Brief
+from tradetape.wire.engines import Notice, Report, Standing, Task
+
+# Of each kind in one attempt, so that a loop that costs nothing still ends.
+MOST = {"calls": 1000, "reads": 2000, "reports": 200, "flags": 100}
+WAIT_S = 0.5
+
+
+class Paused(Exception):
+    def __init__(self, paused: RunPaused) -> None:
+        self.paused = paused
+
+
+class Tape(Protocol):
+    async def read(self, block: str, agent: str, tool: ToolCall) -> Brief: ...
+
+    async def call(self, key: CallKey, prompt: Prompt) -> tuple[Reply, Usage | None]:
+        """Raises RunError or Paused when no reply can be had."""
+
+    def concluded(self, agent: str, iteration: int, seen: Prompt | None, answer: Answer, rating: Rating | None) -> None:
+        """`seen` is all that the agent was shown, or null for one that is only code."""
+
+    def abstained(self, agent: str, cause: str) -> None: ...
+
+    def flagged(self, flag: RunFlagged) -> None: ...
+
+
+class Session:
+    def __init__(self, request: RunRequested, strategy: Strategy, identity: Identity, keys: Keys, tape: Tape) -> None:
+        if (block := hosted_by(strategy)) is None or identity.subject is None:
+            raise BadInput("not_hosted", f"Run {request.run_id} hosts no engine.")
+        self._engine, self._agents, self._decider = block.engine, block.working, strategy.decider
+        self._keys, self._tape = keys, tape
+        home, blind = market_of(request.instruments[0]), strategy.blind
+        self.task = Task(
+            symbol=MASKED_SYMBOL if blind else identity.subject.symbol,
+            name=None if blind else identity.subject.name,
+            date=reads.masked_day(request.date) if blind else request.date,
+            market=request.instruments[0].market,
+            benchmark=home.benchmark,
+            close=identity.subject.close,
+            description=identity.text,
+            agents=tuple(block.working),
+            rounds=block.rounds,
+            team=block.team,
+            memory=block.memory,
+        )
+        self.standing = Standing()
+        self._over = asyncio.Event()
+        self._done: Counter[str] = Counter()
+        self._rounds: Counter[str] = Counter()
+        self._replies: dict[tuple[str, str], Reply] = {}
+        self._last_prompts: dict[str, Prompt] = {}
+        self._briefs: defaultdict[str, dict[str, Brief]] = defaultdict(dict)
+        self._unmatched = {old for agent in block.working.values() for old in agent.replace}
+
+    async def wait(self) -> Standing:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._over.wait(), WAIT_S)
+        return self.standing
+
+    async def read(self, name: str, given: Mapping[str, str]) -> Brief:
+        agent = self._admit("reads", given.get("agent"))
+        query = reads.parse(name, {key: value for key, value in given.items() if key != "agent"})
+        tool = ToolCall(id="", name=name, arguments=msgspec.json.encode(query).decode())
+        # A fork takes over its parent's read of the same name, which it must not where a variant withholds more.
+        block = f"{agent}/{name}/{fingerprint((query, self._agents[agent].without))[:12]}"
+        try:
+            brief = self._briefs[agent].get(block) or await self._tape.read(block, agent, tool)
+        except RunError as error:
+            raise self._end(Standing(failure=error.failure, agent=agent)) from None
+        self._briefs[agent][block] = brief
+        return brief
+
+    async def complete(self, request: chat.Completion, *, is_retry: bool) -> tuple[CallKey, Reply, Usage | None]:
+        # An engine may name its usual model, and is then taken to be the deciding agent.
+        agent = self._admit("calls", request.model if request.model in self._agents else None)
+        asked = chat.prompt_of(request, lambda calls: self._replies.get((agent, chat.signature(calls))))
+        prompt = self._last_prompts[agent] = self._reworded(asked, self._agents[agent])
+        try:
+            key, reply, usage = await self._call(agent, prompt, is_retry)
+        except Paused as stop:
+            raise self._end(Standing(paused=stop.paused)) from None
+        except RunError as error:
+            raise self._end(Standing(failure=error.failure, agent=agent)) from None
+        if reply.tool_calls:
+            self._replies.setdefault((agent, chat.signature(reply.tool_calls)), reply)
+        return key, reply, usage
+
+    def report(self, report: Report) -> None:
+        agent = self._admit("reports", report.agent)
+        if agent == self._decider:
+            raise BadInput("bad_request", f"{agent} is the deciding agent; post its decision instead.")
+        if report.abstained:
+            self._tape.abstained(agent, report.text)
+        else:
+            self._conclude(agent, Answer(text=report.text, conclusion=conclusion_of(report.text)), report.rating)
+
+    def flag(self, notice: Notice) -> None:
+        agent = self._admit("flags", notice.agent)
+        self._tape.flagged(RunFlagged(code=notice.code, message=notice.message, agent=notice.agent and agent))
+
+    def fail(self, notice: Notice) -> None:
+        agent = self._admit(None, notice.agent)
+        failure = Failure(code=notice.code, message=" ".join(notice.message.split()))
+        self._end(Standing(failure=failure, agent=notice.agent and agent))
+
+    def decide(self, text: str) -> None:
+        """It is read as a built-in agent's answer is, so an engine may pass on its model's words as they came."""
+        self._admit(None, None)
+        try:
+            decision = read_decision(Reply(text=text), "plan")
+        except Unreadable as problem:
+            raise BadInput("unreadable_decision", f"The decision cannot be read: {problem}.") from None
+        for old in sorted(self._unmatched):
+            message = f"No prompt held the words {old[:200]!r}, so the variant did not replace them."
+            self._tape.flagged(RunFlagged(code="variant_unused", message=message))
+        self._conclude(self._decider, answer_of(decision), decision.rating)
+        self._end(Standing(decision=decision))
+
+    async def _call(self, agent: str, prompt: Prompt, is_retry: bool) -> tuple[CallKey, Reply, Usage | None]:
+        key = self._keys.take(agent, self._rounds[agent] + 1, fingerprint(prompt), is_retry=is_retry)
+        try:
+            return key, *await self._tape.call(key, prompt)
+        except Conflict as conflict:
+            # An earlier attempt had taken the name for another prompt, and that was not yet on the record.
+            if conflict.code != "call_key_reused":
+                raise
+            return await self._call(agent, prompt, False)
+
+    def _admit(self, kind: str | None, agent: str | None) -> str:
+        if self.standing.is_over:
+            raise self._end(self.standing)
+        if agent is not None and agent not in self._agents:
+            raise BadInput("unknown_agent", f"There is no agent {agent[:40]!r}; use {', '.join(self._agents)}.")
+        if kind:
+            self._done[kind] += 1
+            if self._done[kind] > MOST[kind]:
+                message = f"{self._engine} made more than {MOST[kind]:,} {kind} in one run; it may be in a loop."
+                self._end(Standing(failure=Failure(code="engine_runaway", message=message), agent=agent))
+                raise TooLarge("engine_runaway", message)
+        return agent or self._decider
+
+    def _end(self, standing: Standing) -> Conflict:
+        """The first end stands. Returns what the engine is to be told of it."""
+        if not self.standing.is_over:
+            self.standing = standing
+            self._over.set()
+        if cause := self.standing.paused.failure if self.standing.paused else self.standing.failure:
+            return Conflict(cause.code, cause.message)
+        return Conflict("already_decided", "The run has its decision, and takes nothing more.")
+
+    def _conclude(self, agent: str, answer: Answer, rating: Rating | None) -> None:
+        self._rounds[agent] += 1
+        seen = None
+        if self._agents[agent].calls:
+            data = [Message(role="user", content=reads.quoted(each)) for each in self._briefs[agent].values()]
+            last = self._last_prompts.get(agent, Prompt(messages=()))
+            seen = Prompt(messages=(*last.messages, *data))
+        self._tape.concluded(agent, self._rounds[agent], seen, answer, rating)
+
+    def _reworded(self, prompt: Prompt, agent: EngineAgent) -> Prompt:
+        messages = list(prompt.messages)
+        for old, new in agent.replace.items():
+            for number, each in enumerate(messages):
+                if each.role in ("system", "user") and old in each.content:
+                    messages[number] = replace(each, content=each.content.replace(old, new))
+                    self._unmatched.discard(old)
+        prompt = replace(prompt, messages=tuple(messages))
+        return chat.told(prompt, agent.told) if agent.told else prompt

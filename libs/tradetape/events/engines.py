@@ -1,0 +1,30 @@
+"""Hosted engines, on the stream of the run that hosts one."""
+
+from msgspec import Struct
+
+from tradetape.events.envelope import Event, event
+
+
+class Build(Struct, frozen=True, kw_only=True):
+    """An engine as it is installed."""
+
+    version: str | None
+    # Of its source files, so that two builds under one version can be told apart.
+    digest: str
+    # Whether it differs from its release, and in which files. Null where there is no release to compare with.
+    adjusted: bool | None = None
+    changed: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return (self.version or self.digest[:8]) + " (adjusted)" * bool(self.adjusted)
+
+
+@event("engine.started")
+class EngineStarted(Event, frozen=True, kw_only=True):
+    """Once for each build that has worked on the run."""
+
+    engine: str
+    build: Build
+    # Whether an adapter blocks its outside connections.
+    confined: bool

@@ -1,0 +1,77 @@
+"""Between a hosted engine and the gateway, and what the API says of the installed engines."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from tradetape.events.engines import Build
+from tradetape.events.runs import RunPaused
+from tradetape.events.values import Decision, Failure, Rating
+
+Code = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Line = Annotated[str, Meta(min_length=1, max_length=2000)]
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    """What an engine is asked. In a blind run the symbol, date and close are the masked ones."""
+
+    symbol: str
+    name: str | None
+    date: date
+    market: str
+    benchmark: str
+    close: Decimal
+    # The lines that open every prompt of the built-in agents.
+    description: str
+    agents: tuple[str, ...]
+    rounds: int
+    team: str | None
+    memory: bool
+
+
+class Report(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What an agent concluded or, if it `abstained`, why it could not."""
+
+    agent: str
+    text: Annotated[str, Meta(min_length=1, max_length=200_000)]
+    rating: Rating | None = None
+    abstained: bool = False
+
+
+class Notice(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A flag, or the reason why the engine has no decision."""
+
+    code: Code
+    message: Line
+    agent: str | None = None
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """How an engine's attempt has ended. All null while it goes on."""
+
+    decision: Decision | None = None
+    failure: Failure | None = None
+    agent: str | None = None
+    paused: RunPaused | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.decision or self.failure or self.paused)
+
+
+class Opened(Struct, frozen=True, kw_only=True):
+    """Where the very copy of the gateway that holds the attempt listens."""
+
+    url: str
+
+
+class EngineView(Struct, frozen=True, kw_only=True):
+    name: str
+    installed: bool
+    confined: bool
+    build: Build | None = None
+    # Null for an engine with no adapter, which has no hooks.
+    hooks_hold: bool | None = None
+    problems: tuple[str, ...] = ()

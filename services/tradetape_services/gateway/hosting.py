@@ -1,0 +1,162 @@
+"""The gateway as a hosted engine sees it, and as its host does.
+
+An attempt's count of what it has asked lives in this process alone. If the process is lost, the host starts the engine
+again, and the record answers all that was asked before.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from litestar import Router, post
+from litestar.handlers import HTTPRouteHandler
+
+from tradetape import web
+from tradetape.checks import concluding
+from tradetape.engines import endpoint, memory, reads
+from tradetape.engines.keys import Keys
+from tradetape.engines.session import Paused, Session
+from tradetape.errors import Conflict
+from tradetape.events import Draft
+from tradetape.events.calls import CallCompleted, CallKey, CallStarted, Prompt, Reply, ToolCall, Usage
+from tradetape.events.envelope import fingerprint
+from tradetape.events.runs import RunFlagged, on_run
+from tradetape.events.values import Rating
+from tradetape.market.markets import market_of
+from tradetape.market.snapshots import snapshot_of
+from tradetape.runtime import outlast
+from tradetape.store import Store, ledger, market
+from tradetape.store.tables import RUNS
+from tradetape.strategies.identity import Identity
+from tradetape.strategies.interpreter import Answer, RunError
+from tradetape.strategies.kinds.engine import hosted_by
+from tradetape.strategies.queries import Brief
+from tradetape.wire.engines import Opened, Standing
+from tradetape.wire.gateway import CallRequest
+from tradetape_services.gateway import briefs
+from tradetape_services.gateway.calls import Calls
+from tradetape_services.gateway.pinned import Pinned, PinnedRuns
+
+# A host asks twice a second, so an attempt that nobody has asked about for this long is over.
+FORGET_AFTER_S = 600
+FORGET_ENDED_AFTER_S = 10
+
+
+class _Tape:
+    """An engine cannot wait out a server that is away, so each step here does."""
+
+    def __init__(self, store: Store, calls: Calls, run: Pinned, identity: Identity) -> None:
+        self._store, self._calls, self._run, self._identity = store, calls, run, identity
+        self._behind: list[asyncio.Task[object]] = []
+
+    async def read(self, block: str, agent: str, tool: ToolCall) -> Brief:
+        async def step() -> Brief:
+            reader = briefs.reader(self._store, self._run)
+            brief, flags = (await self._memory(), []) if tool.name == "memory" else await reader.look_up(agent, tool)
+            return await briefs.hand_over(self._store, self._run, block, brief, flags, tool)
+
+        return await outlast(step)
+
+    async def call(self, key: CallKey, prompt: Prompt) -> tuple[Reply, Usage | None]:
+        result = await outlast(lambda: self._calls.call(self._run, CallRequest(call=key, prompt=prompt)))
+        if result.paused:
+            raise Paused(result.paused)
+        if result.failure:
+            raise RunError(result.failure, key.agent)
+        history = await outlast(lambda: ledger.attempts(self._store, self._run.run_id, key))
+        usage = next((each.usage for each in history if isinstance(each, CallCompleted)), None)
+        return result.reply or Reply(text=""), usage
+
+    def concluded(self, agent: str, iteration: int, seen: Prompt | None, answer: Answer, rating: Rating | None) -> None:
+        def drafts() -> list[Draft]:
+            flags = concluding.flags(self._identity, agent, seen, answer) if seen else []
+            return concluding.concluded(self._run.run_id, agent, iteration, answer, rating, flags)
+
+        self._record(drafts)
+
+    def abstained(self, agent: str, cause: str) -> None:
+        self._record(lambda: [concluding.abstained(self._run.run_id, agent, cause)])
+
+    def flagged(self, flag: RunFlagged) -> None:
+        self._record(lambda: [on_run(self._run.run_id, flag, "engine", fingerprint(flag))])
+
+    async def flush(self) -> None:
+        await asyncio.shield(asyncio.gather(*self._behind))
+
+    def _record(self, drafts: Callable[[], Sequence[Draft]]) -> None:
+        """Behind the engine, and in the order that it spoke."""
+
+        async def append(earlier: Sequence[asyncio.Task[object]]) -> object:
+            await asyncio.gather(*earlier, return_exceptions=True)
+            return await outlast(lambda: self._store.append_once(*drafts()))
+
+        self._behind.append(asyncio.create_task(append(self._behind[-1:])))
+
+    async def _memory(self) -> Brief:
+        request, start, block = self._run.request, self._run.start, hosted_by(self._run.strategy)
+        if block is None or not block.memory or request.purpose == "grid":
+            return memory.OFF
+        instrument = request.instruments[0]
+        needs = reads.needs("memory", reads.Query(), instrument.symbol, market_of(instrument).benchmark)
+        data = await market.needed(self._store, needs, start.as_of, position=start.data_position)
+        finished = await RUNS.select(self._store, statuses=["finished"], symbol=instrument.symbol)
+        return memory.recall(request, finished, snapshot_of(instrument, start.as_of, data))
+
+
+@dataclass
+class _Attempt:
+    session: Session
+    tape: _Tape
+    heard_s: float = field(default_factory=time.monotonic)
+
+
+class Hosted:
+    def __init__(self, store: Store, pinned: PinnedRuns, calls: Calls) -> None:
+        self._store, self._pinned, self._calls = store, pinned, calls
+        self._attempts: dict[str, _Attempt] = {}
+
+    def routes(self) -> list[Router | HTTPRouteHandler]:
+        @post("/v1/hosting", status_code=200)
+        async def open_attempt(request: web.AnyRequest) -> Opened:
+            await self._open(web.bearer_token(request))
+            host, port = request.scope["server"] or ("127.0.0.1", None)
+            return Opened(url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
+
+        @post("/v1/hosting/standing", status_code=200)
+        async def read_standing(request: web.AnyRequest, data: bool) -> Standing:
+            """With true, it first waits a while for the attempt to end."""
+            attempt = await self._find(web.bearer_token(request))
+            standing = await attempt.session.wait() if data else attempt.session.standing
+            if standing.is_over or not data:
+                await attempt.tape.flush()
+            return standing
+
+        async def session_of(request: web.AnyRequest) -> Session:
+            return (await outlast(lambda: self._find(web.bearer_token(request)))).session
+
+        return [open_attempt, read_standing, endpoint.routes(session_of, web.document_of)]
+
+    async def _find(self, token: str) -> _Attempt:
+        await self._pinned.opened_by(token)
+        if (attempt := self._attempts.get(token)) is None:
+            raise Conflict("attempt_lost", "The gateway was restarted; the engine will be started again.")
+        attempt.heard_s = time.monotonic()
+        return attempt
+
+    async def _open(self, token: str) -> None:
+        run = await self._pinned.opened_by(token)
+        identity, parent = await briefs.identify(self._store, run), run.request.parent
+        keys = Keys(await self._sent(run.run_id), await self._sent(parent.run_id) if parent else ())
+        tape = _Tape(self._store, self._calls, run, identity)
+        self._attempts = {key: each for key, each in self._attempts.items() if not _is_stale(each)}
+        self._attempts[token] = _Attempt(Session(run.request, run.strategy, identity, keys, tape), tape)
+
+    async def _sent(self, run_id: str) -> list[CallStarted]:
+        pages = self._store.pages(correlation_id=run_id, types=[CallStarted])
+        return [each.decode_as(CallStarted) async for page in pages for each in page]
+
+
+def _is_stale(attempt: _Attempt) -> bool:
+    kept_s = FORGET_ENDED_AFTER_S if attempt.session.standing.is_over else FORGET_AFTER_S
+    return time.monotonic() - attempt.heard_s > kept_s

@@ -1,0 +1,58 @@
+"""Hosting an engine for a run: note what is installed, then start it until one attempt has an end."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from tradetape.engines import hosting, inspecting, registry
+from tradetape.engines.registry import Engine
+from tradetape.errors import BadInput
+from tradetape.events.engines import EngineStarted
+from tradetape.events.runs import RunFlagged, on_run
+from tradetape.events.values import Failure
+from tradetape.store import Store
+from tradetape.wire.engines import Standing
+
+SHOWN_FILES = 10
+
+
+class AttemptLost(Exception):
+    """The gateway that knew this attempt is gone."""
+
+
+async def host(
+    store: Store,
+    run_id: str,
+    name: str,
+    token: str,
+    begin: Callable[[], Awaitable[str]],
+    standing: Callable[[str, bool], Awaitable[Standing]],
+) -> Standing:
+    """`begin` opens an attempt at the gateway, and gives the address that holds it."""
+    try:
+        engine = registry.require(name)
+        async with hosting.places():
+            await _note(store, run_id, name, engine)
+            while True:
+                url = await begin()
+                with suppress(AttemptLost):
+                    return await hosting.attempt(name, engine, url, token, partial(standing, url))
+    except BadInput as problem:
+        return Standing(failure=Failure(code=problem.code, message=problem.message))
+
+
+async def _note(store: Store, run_id: str, name: str, engine: Engine) -> None:
+    started = EngineStarted(engine=name, build=await inspecting.build_of(name, engine), confined=bool(engine.python))
+    build, flags = started.build, []
+    if not started.confined:
+        message = f"Nothing keeps {name} from the network or this machine's files, so it may have seen the future."
+        flags.append(RunFlagged(code="unconfined", message=message))
+    if build.adjusted:
+        more = f" and {len(build.changed) - SHOWN_FILES} more" * (len(build.changed) > SHOWN_FILES)
+        message = f"{name} differs from its release {build.version} in {', '.join(build.changed[:SHOWN_FILES])}{more}."
+        flags.append(RunFlagged(code="engine_adjusted", message=message))
+    earlier = [each.decode_as(EngineStarted) for each in await store.read(correlation_id=run_id, types=[EngineStarted])]
+    if earlier and started not in earlier:
+        flags = [RunFlagged(code="engine_changed", message=f"{name} was changed in the middle of this run.")]
+    drafts = [on_run(run_id, each, build.digest, number) for number, each in enumerate((started, *flags))]
+    await store.append_once(*drafts)
