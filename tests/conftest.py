@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -76,16 +77,31 @@ def stockbench(stack, shared_data):
     return stack
 
 
+@contextmanager
+def _database(stack):
+    name = f"test_{uuid.uuid4().hex}"
+
+    def execute(query):
+        with migrations.connect(stack.database_url(), autocommit=True) as connection:
+            connection.execute(sql.SQL(query).format(sql.Identifier(name)))
+
+    execute("create database {}")
+    yield name
+    execute("drop database {} with (force)")
+
+
+@pytest.fixture
+def blank_database(stack):
+    with _database(stack) as name:
+        yield stack.database_url(name)
+
+
 @pytest.fixture
 def database(stack):
     """The owner's URL of an empty, migrated database that no service uses."""
-    name = f"test_{uuid.uuid4().hex}"
-    url = stack.database_url(name)
-    migrations.create_database(url)
-    migrations.migrate(url)
-    yield url
-    with migrations.connect(stack.database_url(), autocommit=True) as connection:
-        connection.execute(sql.SQL("drop database {} with (force)").format(sql.Identifier(name)))
+    with _database(stack) as name:
+        migrations.migrate(url := stack.database_url(name))
+        yield url
 
 
 @pytest.fixture

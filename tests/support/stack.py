@@ -93,9 +93,7 @@ class Stack:
 
     def database_url(self, name="tradetape"):
         """As the database's owner, who can do what the services cannot."""
-        url = self.env.get("TRADETAPE_DATABASE_URL") or plan.database_url(
-            plan.OWNER_ROLE, self.home.credentials().postgres_owner, f"127.0.0.1:{self.home.ports()['postgres']}"
-        )
+        url = self.env.get("TRADETAPE_DATABASE_URL") or plan.owner_url(self.home)
         return urlsplit(url)._replace(path=f"/{name}").geturl()
 
     def sql(self, query, *parameters):

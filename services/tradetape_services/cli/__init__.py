@@ -49,6 +49,8 @@ _COMMANDS = {
     "The record": {
         "events": ("record:events", "Follow the log."),
         "verify": ("record:verify", "Find changed or missing events, in the record or in a bundle."),
+        "backup": ("backups:backup", "Write the whole database to one file, while the stack runs."),
+        "restore": ("backups:restore", "Bring a backup into a new home, with trading halted."),
         "sql-url": ("sql:url", "Print a read-only Postgres URL, for notebooks and BI tools."),
         "rebuild": ("record:rebuild", "Recreate every read table from the record."),
     },

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from tradetape import brokers
 from tradetape.client import Client
@@ -42,8 +43,8 @@ def share_settings(home: Home) -> None:
         home.merge_settings(service, given, _PAIRS)
 
 
-def ensure_up(home: Home, say: Callable[[str], None]) -> bool:
-    """Start the stack unless it is up, and say whether this call started it."""
+def ensure_up(home: Home, say: Callable[[str], None], backup: Path | None = None) -> bool:
+    """Start the stack unless it is up, and say whether this call started it. A `backup` is restored first."""
     share_settings(home)
     # Held until the stack is ready, so that a second command waits for it too.
     with home.locked("control"):
@@ -55,7 +56,7 @@ def ensure_up(home: Home, say: Callable[[str], None]) -> bool:
             if not server.is_external:
                 binaries.ensure(server, say)
         say(f"Starting the stack in {home.path}")
-        supervisor = _detach(home)
+        supervisor = _detach(home, backup)
         try:
             await_ready(home, lambda: supervisor.poll() is None)
         except BaseException:
@@ -73,7 +74,10 @@ def await_ready(home: Home, is_alive: Callable[[], bool]) -> None:
             cause = home.state().error or "The stack stopped; see `tradetape logs supervisor`."
             raise Unreachable("stack_failed", cause)
         # Until the supervisor has started the API, the ports on file may be somebody else's.
-        if "api" in home.state().children:
+        if "api" not in home.state().children:
+            # A migration or a restore takes as long as its data needs, and the supervisor bounds the rest.
+            deadline = time.monotonic() + READY_WAIT_S
+        else:
             with suppress(Problem), client(home) as api:
                 if not (silent := [each.name for each in api.status().services if each.state != "running"]):
                     return
@@ -131,11 +135,11 @@ def _stop_orphans(home: Home) -> None:
     home.save(State())
 
 
-def _detach(home: Home) -> subprocess.Popen[bytes]:
+def _detach(home: Home, backup: Path | None) -> subprocess.Popen[bytes]:
     variables = [name for server in SERVERS for name in (server.address_variable, server.binary_variable)]
     with home.log("supervisor").open("ab") as log:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "tradetape_services.stack.supervisor", str(home.path)],
+            [sys.executable, "-P", "-m", "tradetape_services.stack.supervisor", home.path, *filter(None, [backup])],
             cwd=home.path,
             env=plan.inherited(*variables, *plan.NATS_SETTINGS, *plan.TEMPORAL_SETTINGS)
             | {"TRADETAPE_CACHE": str(binaries.cache())},

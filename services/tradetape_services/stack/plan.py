@@ -54,6 +54,10 @@ def database_url(role: str, password: str, address: str) -> str:
     return f"postgresql://{role}:{password}@{address}/{DATABASE}?sslmode=disable"
 
 
+def owner_url(home: Home) -> str:
+    return database_url(OWNER_ROLE, home.credentials().postgres_owner, f"127.0.0.1:{home.ports()['postgres']}")
+
+
 def nats_url(credentials: Credentials, address: str) -> str:
     return f"nats://tradetape:{credentials.nats}@{address}"
 

@@ -8,13 +8,14 @@ import sys
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tradetape.errors import Problem, Unreachable
 from tradetape.store import migrations
 from tradetape.wire.record import SERVICES
-from tradetape_services.stack import binaries, plan, processes
+from tradetape_services.stack import backups, binaries, plan, processes
 from tradetape_services.stack.binaries import NATS, POSTGRES, TEMPORAL, Server
 from tradetape_services.stack.home import Home, State
 from tradetape_services.stack.plan import Launch
@@ -36,10 +37,12 @@ class Child:
 
 
 class Supervisor:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, backup: Path | None = None) -> None:
         self._home = home
+        self._backup = backup
         self._children: list[Child] = []
         self._state = State(supervisor=processes.identify(os.getpid()))
+        self._is_saved = True
         self._stopping = threading.Event()
 
     def run(self) -> None:
@@ -50,7 +53,9 @@ class Supervisor:
             try:
                 self._start()
                 while not self._stopping.wait(TICK_S):
-                    self._tend()
+                    # A full disk takes neither a log line nor the list of processes. The next tick tries again.
+                    with suppress(OSError):
+                        self._tend()
             except Problem as problem:
                 self._state.error = problem.message
             finally:
@@ -71,8 +76,9 @@ class Supervisor:
             migrations.migrate(os.environ[POSTGRES.address_variable])
         else:
             self._add(plan.postgres(home, binaries.ensure(POSTGRES, print), ports["postgres"], credentials))
-            owner_url = plan.database_url(plan.OWNER_ROLE, credentials.postgres_owner, addresses["postgres"])
-            self._await_postgres(owner_url)
+            self._await_postgres(owner_url := plan.owner_url(home))
+            if self._backup:
+                backups.restore(owner_url, self._backup, home.path)
             migrations.migrate(owner_url, credentials.postgres_app)
 
         own = {
@@ -122,8 +128,11 @@ class Supervisor:
             if child.process is None and now >= child.due_at:
                 child.process, child.started_at = self._spawn(child.launch), now
                 self._state.children[name] = processes.identify(child.process.pid)
-                self._home.save(self._state)
+                self._is_saved = False
             _bound(self._home.log(name))
+        if not self._is_saved:
+            self._home.save(self._state)
+            self._is_saved = True
 
     def _spawn(self, launch: Launch) -> subprocess.Popen[bytes]:
         # To a file, because a pipe that nobody drains would stall the child.
@@ -152,4 +161,4 @@ def _bound(log: Path) -> None:
 
 
 if __name__ == "__main__":
-    Supervisor(Home(Path(sys.argv[1]))).run()
+    Supervisor(Home(Path(sys.argv[1])), *map(Path, sys.argv[2:])).run()

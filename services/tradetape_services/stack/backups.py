@@ -1,0 +1,55 @@
+"""Backing a database up and restoring it. Like migrating, this is its owner's work, and no service can do it."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import IO, TypeVar
+
+from tradetape.errors import BadInput, Conflict
+from tradetape.store import Log, Store, backup, halting, migrations
+from tradetape.store.backup import Manifest
+
+T = TypeVar("T")
+
+
+def write(url: str, target: IO[bytes], config: Path | None) -> Manifest:
+    return _on(url, lambda store: backup.write(store, target, config))
+
+
+def save(url: str, path: Path, config: Path | None) -> Manifest:
+    """The file is its owner's alone, and appears only once it is whole and on the disk."""
+    if path.exists():
+        raise Conflict("file_exists", f"{path} already exists, and a backup never replaces one; give another name.")
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            manifest = write(url, file, config)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise BadInput("unwritable_backup", f"{path} cannot be written ({error.strerror or error}).") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return manifest
+
+
+def restore(url: str, path: Path, config: Path | None) -> Manifest:
+    return _on(url, lambda store: backup.restore(store, path, config, _halt))
+
+
+async def _halt(log: Log, manifest: Manifest) -> None:
+    """The stack that made the backup may have traded since, and may still."""
+    reason = f"Restored from a backup of {manifest.made_at:%Y-%m-%d %H:%M} UTC."
+    await halting.halt(log, "restore", reason, exits_too=True)
+
+
+def _on(url: str, work: Callable[[Store], Awaitable[T]]) -> T:
+    async def opened() -> T:
+        async with Store.open(url, "backup") as store:
+            return await work(store)
+
+    # For its message, which names the cause without the password.
+    migrations.connect(url).close()
+    return asyncio.run(opened())
