@@ -182,6 +182,13 @@ services:
       IB_PORT:
       IB_CLIENT_ID:
       IB_ACCOUNT:
+      BYBIT_API_KEY:
+      BYBIT_API_SECRET:
+      BYBIT_BASE_URL:
+      OKX_API_KEY:
+      OKX_API_SECRET:
+      OKX_API_PASSPHRASE:
+      OKX_BASE_URL:
 
   risk: {<<: *service, command: [tradetape, serve, risk]}
   review:

@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tradetape import brokers
@@ -38,9 +39,13 @@ def client(home: Home) -> Client:
 def share_settings(home: Home) -> None:
     home.create()
     for service, names in SHARED_WITH.items():
-        # NAME__ACCOUNT is that setting for one account.
-        given = {name: value for name, value in os.environ.items() if name.partition("__")[0] in names}
+        given = {name: value for name, value in os.environ.items() if _is_among(name, names)}
         home.merge_settings(service, given, _PAIRS)
+
+
+def _is_among(name: str, names: Iterable[str]) -> bool:
+    """NAME__ACCOUNT is that setting for one account, and a name that ends in * stands for a family."""
+    return any(fnmatchcase(name.partition("__")[0], each) for each in names)
 
 
 def ensure_up(home: Home, say: Callable[[str], None], backup: Path | None = None) -> bool:

@@ -66,7 +66,9 @@ def test_compose_passes_on_the_same_settings_and_pins_the_same_servers_as_the_lo
     written = yaml.safe_load(COMPOSE.read_text())["services"]
     for name, settings in SHARED_WITH.items():
         given = written[name]["environment"]
-        assert {key for key, value in given.items() if value is None or f"${{{key}" in value} == set(settings)
+        assert {key for key, value in given.items() if value is None or f"${{{key}" in value} == {
+            each for each in settings if "*" not in each
+        }
     assert all(written[server.name]["image"].endswith(f":{server.version}") for server in (POSTGRES, NATS, TEMPORAL))
 
 
