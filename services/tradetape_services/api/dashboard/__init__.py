@@ -9,6 +9,7 @@ from litestar.static_files import create_static_files_router
 
 from tradetape import web
 from tradetape_services.api.dashboard import (
+    accounts,
     audit,
     connections,
     coverage,
@@ -16,19 +17,21 @@ from tradetape_services.api.dashboard import (
     grids,
     launching,
     run,
+    sessions,
     strategies,
     table,
 )
 from tradetape_services.api.dashboard.rendering import render
 
-_PAGES = (entrance, launching, table, run, grids, strategies, audit, coverage, connections)
+_PAGES = (entrance, launching, table, run, grids, strategies, accounts, sessions, audit, coverage, connections)
 
 
 def router() -> Router:
     static = create_static_files_router(
         "/static", [Path(__file__).with_name("static")], cache_control=CacheControlHeader(no_cache=True)
     )
-    return Router("/", route_handlers=[static, *(each for p in _PAGES for each in p.ROUTES)], include_in_schema=False)
+    handlers = [static, *(each for page in _PAGES for each in page.ROUTES)]
+    return Router("/", route_handlers=handlers, before_request=accounts.before_page, include_in_schema=False)
 
 
 def explain(request: web.AnyRequest, error: Exception) -> Response[Any]:
