@@ -1,5 +1,6 @@
-"""The market table. Every read of data goes through `_AS_OF`, which holds the promise of no future."""
+"""The market table. `_AS_OF` holds the promise of no future, and a test holds `Shelves` equal to it."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -63,6 +64,44 @@ async def needed(
 ) -> dict[str, list[Datum]]:
     """`known` for several needs in one round trip, by symbol."""
     return dict(await _read(log, *_windows(needs, as_of), as_of, position))
+
+
+class Shelves:
+    """`needed` for many instants of one span and log position. Each kind is read once, and cut by the same rule."""
+
+    def __init__(self, log: Log, first: datetime, last: datetime, position: int) -> None:
+        self._log, self._first, self._last, self._position = log, first, min(last, END), position
+        self._rows: dict[Need, tuple[list[datetime], list[tuple[str, Datum]]]] = {}
+
+    async def needed(self, needs: Iterable[Need], as_of: datetime) -> dict[str, list[Datum]]:
+        if not self._first <= as_of <= self._last:
+            raise ValueError(f"{as_of} is outside the span that was read")
+        data: dict[str, list[Datum]] = {}
+        for need in needs:
+            if need not in self._rows:
+                self._rows[need] = await self._read(need)
+            times, rows = self._rows[need]
+            within = rows[bisect_right(times, as_of - timedelta(days=need.days)) : bisect_right(times, as_of)]
+            if len(latest := dict(within)) < len(within):
+                latest = dict(sorted(latest.items(), key=lambda row: (row[1].known_at, row[0])))
+            if latest:
+                data.setdefault(need.symbol, []).extend(latest.values())
+        return data
+
+    async def _read(self, need: Need) -> tuple[list[datetime], list[tuple[str, Datum]]]:
+        rows = await self._log.sql.fetch(
+            """
+            select known_at, key, body from market_data
+            where symbol = $1 and kind = $2 and known_at > $3 and known_at <= $4 and position <= $5
+            order by known_at, key collate "C", position
+            """,
+            need.symbol,
+            _shelf(need.kind, need.interval),
+            self._first - timedelta(days=need.days),
+            self._last,
+            self._position,
+        )
+        return [row[0] for row in rows], [(row[1], _DATUM.decode(row[2])) for row in rows]
 
 
 async def bars(log: Log, symbol: str, as_of: datetime, since: datetime, interval: Interval = DAILY) -> list[Bar]:

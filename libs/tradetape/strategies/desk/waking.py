@@ -1,0 +1,94 @@
+"""The `memory` and `trigger` kinds."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+from itertools import takewhile
+from typing import Annotated
+
+from msgspec import Meta
+
+from tradetape.desk import costs, waking
+from tradetape.desk.figures import Breach, places, plain
+from tradetape.desk.trades import Market
+from tradetape.events.cycles import Memory
+from tradetape.strategies.block import Block, Input, Name, Ports
+from tradetape.strategies.briefs.snapshot import Snapshot
+from tradetape.strategies.desk.base import Bps, exact, lines, refuse, taken, told
+from tradetape.strategies.queries import Brief
+from tradetape.strategies.step import Result, Step
+
+
+class MemoryBlock(Input, frozen=True, kw_only=True, tag="memory"):
+    """What earlier cycles of this strategy and symbol left behind, and how the named account stands."""
+
+    PERMISSIONS = ("read_account",)
+    REMEMBERS = True
+
+    def outputs(self, others: Mapping[str, Ports]) -> Ports:
+        counts = dict.fromkeys(("refusals", "decisions_today", "closed_trades", "losing_streak"), int)
+        return {"memory": Memory, "now": datetime, "equity": Decimal, "drawdown_bps": Decimal, **counts}
+
+    def render(self, snapshot: Snapshot) -> Brief:
+        memory = snapshot.memory or Memory()
+        figures: dict[str, object] = {
+            "refusals": memory.looks.refusals,
+            "decisions_today": waking.decisions_today(memory.looks, snapshot.as_of),
+        }
+        if account := memory.account:
+            figures |= {
+                "equity": account.equity,
+                "drawdown_bps": account.drawdown_bps,
+                "closed_trades": len(account.results),
+                "losing_streak": len(list(takewhile(lambda result: result < 0, reversed(account.results)))),
+            }
+        text = lines(figures) + ("" if account else "\nNo account is named.")
+        return Brief(
+            title="The desk so far", state="ok", text=text, values=figures | {"memory": memory, "now": snapshot.as_of}
+        )
+
+
+class TriggerBlock(Block, frozen=True, kw_only=True, tag="trigger"):
+    """Ends the run before any model is called, unless the price has moved since the last cycle that woke."""
+
+    PERMISSIONS = ("refuse",)
+
+    market: Name
+    memory: Name
+    min_move_bps: Bps = 15.0
+    # After so many refusals in a row, each further one asks for another `min_move_bps`.
+    widen_after: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    max_spread_bps: Bps | None = None
+    cooldown_s: Annotated[int, Meta(ge=0, le=30 * 86_400)] = 0
+    max_decisions_a_day: Annotated[int, Meta(ge=1, le=1440)] | None = None
+
+    def reads(self) -> Mapping[str, Sequence[str]]:
+        return {"market": [self.market], "memory": [self.memory]}
+
+    def expects(self) -> Mapping[str, Ports]:
+        return {self.market: {"market": Market}, self.memory: {"memory": Memory}}
+
+    def outputs(self, others: Mapping[str, Ports]) -> Ports:
+        return {"moved_bps": Decimal, "refusals_before": int}
+
+    async def run(self, step: Step) -> Result:
+        market: Market = taken(step, self.market, "market")
+        memory: Memory = taken(step, self.memory, "memory")
+        least, looks = exact(self.min_move_bps), memory.looks
+        if breach := (
+            waking.resting(memory, step.value(self.memory, "now"), self.cooldown_s, self.max_decisions_a_day)
+            or waking.still(looks, market.close, least, self.widen_after)
+            or self._wide(market)
+        ):
+            refuse(step, breach)
+        moved = waking.moved_bps(looks, market.close)
+        text = "This is the first look." if moved is None else lines({"moved_bps": places(moved)})
+        before = waking.refusals_after(looks, market.close, least)
+        return told("Why the desk woke", text, moved_bps=moved and places(moved), refusals_before=before)
+
+    def _wide(self, market: Market) -> Breach | None:
+        if market.book is None or self.max_spread_bps is None:
+            return None
+        spread, most = costs.spread_bps(market.book), exact(self.max_spread_bps)
+        message = f"The spread is {places(spread, 3)} bps, and the limit is {plain(most)}."
+        return Breach("wide_spread", message, places(spread, 3), most) if spread > most else None
