@@ -182,9 +182,24 @@ services:
       IB_PORT:
       IB_CLIENT_ID:
       IB_ACCOUNT:
+      BYBIT_API_KEY:
+      BYBIT_API_SECRET:
+      BYBIT_BASE_URL:
+      OKX_API_KEY:
+      OKX_API_SECRET:
+      OKX_API_PASSPHRASE:
+      OKX_BASE_URL:
 
   risk: {<<: *service, command: [tradetape, serve, risk]}
-  review: {<<: *service, command: [tradetape, serve, review]}
+  review:
+    <<: *service
+    command: [tradetape, serve, review]
+    environment:
+      <<: *settings
+      TRADETAPE_OFFLINE:
+      TRADETAPE_WEBHOOK_URLS:
+      TRADETAPE_WEBHOOK_SECRET:
+      TRADETAPE_WEBHOOK_KINDS:
   relay: {<<: *service, command: [tradetape, serve, relay]}
   projector: {<<: *service, command: [tradetape, serve, projector]}
 

@@ -24,10 +24,13 @@ from tradetape.events.accounts import (
 )
 from tradetape.events.brokers import OrderSubmitted
 from tradetape.events.controls import HALTS_STREAM, AccountHalted, AccountResumed, TradingHalted
+from tradetape.store import strategies
 from tradetape.store.database import Store
 from tradetape.store.log import SELECT_EVENTS, Log, recorded_from
 from tradetape.trading.account import Account, evolve
 from tradetape.views.orders import OrderView
+
+Decide = Callable[[Account], Sequence[Event]]
 
 MAX_REMEMBERED = 256
 
@@ -53,10 +56,14 @@ async def load(log: Log, account_id: str) -> tuple[Account | None, int]:
 
 
 async def get(log: Log, account_id: str) -> Account:
-    account, _ = await load(log, account_id) if account_id.isprintable() else (None, 0)
+    return (await _found(log, account_id))[0]
+
+
+async def _found(log: Log, account_id: str) -> tuple[Account, int]:
+    account, version = await load(log, account_id) if account_id.isprintable() else (None, 0)
     if account is None:
         raise NotFound("unknown_account", f"There is no account {account_id!r}; `tradetape accounts list` shows them.")
-    return account
+    return account, version
 
 
 async def lock(log: Log) -> None:
@@ -67,14 +74,18 @@ async def lock(log: Log) -> None:
     await log.sql.execute("select pg_advisory_xact_lock(hashtext('accounts'))")
 
 
-async def change(store: Store, account_id: str, decide: Callable[[Account], Sequence[Event]]) -> Sequence[Event]:
+async def change(store: Store, account_id: str, decide: Decide) -> Sequence[Event]:
     """Record what `decide` makes of the account as it is now. The facts are returned only once they are committed."""
     async with store.transaction() as log:
         await lock(log)
-        await get(log, account_id)
-        account, version = await load(log, account_id)
-        facts = decide(account) if account else ()
-        await record(log, account_id, version, facts, before=account)
+        return await apply(log, account_id, decide)
+
+
+async def apply(log: Log, account_id: str, decide: Decide) -> Sequence[Event]:
+    """`change`, inside a transaction that has taken the lock."""
+    account, version = await _found(log, account_id)
+    facts = decide(account)
+    await record(log, account_id, version, facts, before=account)
     return facts
 
 
@@ -148,7 +159,7 @@ async def with_open_orders(log: Log) -> list[str]:
     """The accounts that may have an order working or a holding open. None that has one is left out."""
     rows = await log.sql.fetch(
         """
-        select stream from events where type = any($1) group by stream
+        select stream from events where type = any($1) and origin is null group by stream
         having count(*) filter (where type = $2) > count(*) filter (where type <> $2)
         """,
         [OrderApproved.TYPE, OrderCancelled.TYPE, TradeClosed.TYPE],
@@ -206,7 +217,9 @@ async def orders(
     used = {clause: value for clause, value in filters.items() if value is not None}
     where = " and ".join(clause.format(number) for number, clause in enumerate(used, start=2)) or "true"
     query = f"select view from orders where {where} order by position desc limit $1"
-    return [msgspec.json.decode(row[0], type=OrderView) for row in await log.sql.fetch(query, limit, *used.values())]
+    views = [msgspec.json.decode(row[0], type=OrderView) for row in await log.sql.fetch(query, limit, *used.values())]
+    unproven = await strategies.unproven_runs(log, {view.run_id for view in views})
+    return [msgspec.structs.replace(view, unproven=view.run_id in unproven) for view in views]
 
 
 async def _since(log: Log, account_id: str, version: int) -> list[Recorded]:

@@ -1,5 +1,6 @@
 """Commands on a grid: start, pause, resume and cancel. Each is safe to repeat."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -20,7 +21,16 @@ from tradetape_services.api.common import new_id
 
 
 async def start(service: Service, command: GridCommand, key: str | None) -> str:
-    store, grid_id, request_hash = service.store, new_id(key, "grid"), fingerprint(command)
+    async def request(grid_id: str, request_hash: str) -> None:
+        planned = await gridding.plan(service, command)
+        await service.store.append(*gridding.drafts(planned, grid_id, command, request_hash))
+
+    return await once(service.store, command, key, request)
+
+
+async def once(store: Store, command: object, key: str | None, request: Callable[[str, str], Awaitable[None]]) -> str:
+    """Have `request` record a grid, given its id and the command's hash, unless the same command already has."""
+    grid_id, request_hash = new_id(key, "grid"), fingerprint(command)
 
     async def is_repeated() -> bool:
         first = await store.find(derive_id(grid_id, GridRequested.TYPE), GridRequested)
@@ -30,7 +40,7 @@ async def start(service: Service, command: GridCommand, key: str | None) -> str:
 
     if not await is_repeated():
         try:
-            await store.append(*gridding.drafts(await gridding.plan(service, command), grid_id, command, request_hash))
+            await request(grid_id, request_hash)
         except DuplicateEvent:
             await is_repeated()
         await store.notify(budgets.CHANNEL)
@@ -69,7 +79,9 @@ async def resume(store: Store, grid_id: str, command: GridResumeCommand, key: st
         resumed = GridResumed(budget_usd=budget, retry=command.retry, progress=grid.cells.progress)
         return [on_grid(grid_id, resumed, key or len(history)), *drafts]
 
-    await grids.view(store, grid_id)
+    if (await grids.view(store, grid_id)).origin:
+        message = f"Grid {grid_id} came in a bundle, so it cannot be resumed; `tradetape grids start` runs it afresh."
+        raise Conflict("imported_grid", message)
     with suppress(DuplicateEvent):
         await store.decide(grid_stream(grid_id), decide)
     await store.notify(budgets.CHANNEL)
@@ -82,7 +94,8 @@ async def cancel(store: Store, grid_id: str) -> None:
             raise Conflict("grid_ended", f"Grid {grid_id} has already finished, so there is nothing to cancel.")
         return [] if status == "cancelled" else [on_grid(grid_id, GridCancelled())]
 
-    await grids.view(store, grid_id)
+    if (await grids.view(store, grid_id)).origin:
+        raise Conflict("imported_grid", f"Grid {grid_id} came in a bundle, so there is nothing to cancel.")
     await store.decide(grid_stream(grid_id), decide)
     # Here and not only in the orchestrator, so that spending stops even while that is away.
     for run_id in (await grids.load(store, grid_id)).cells.open.values():

@@ -4,9 +4,12 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
 
+from tradetape import brokers
 from tradetape.client import Client
 from tradetape.errors import Problem, Unreachable
 from tradetape.market import sources
@@ -17,16 +20,13 @@ from tradetape_services.stack.binaries import SERVERS
 from tradetape_services.stack.home import Home, State
 
 READY_WAIT_S = 90.0
-_BROKER_VARIABLES = (
-    *("ALPACA_API_KEY", "ALPACA_SECRET_KEY", "ALPACA_BASE_URL", "APCA_API_KEY_ID", "APCA_API_SECRET_KEY"),
-    *("IB_HOST", "IB_PORT", "IB_CLIENT_ID", "IB_ACCOUNT"),
-)
 # Which service is trusted with which of the user's settings.
 SHARED_WITH = {
     "api": ("TRADETAPE_ALLOWED_HOSTS", "TRADETAPE_PUBLIC_URL", "TRADETAPE_REQUESTS_PER_SECOND"),
     "gateway": (*VARIABLES, "TRADETAPE_OFFLINE"),
     "ingest": (*sources.VARIABLES, "TRADETAPE_OFFLINE"),
-    "execution": (*_BROKER_VARIABLES, "TRADETAPE_OFFLINE"),
+    "review": ("TRADETAPE_WEBHOOK_URLS", "TRADETAPE_WEBHOOK_SECRET", "TRADETAPE_WEBHOOK_KINDS", "TRADETAPE_OFFLINE"),
+    "execution": (*brokers.VARIABLES, "TRADETAPE_OFFLINE"),
 }
 # A remembered address must never get a new key, nor a new address a remembered key.
 _PAIRS = [(*provider.key_variables, provider.url_variable) for provider in PROVIDERS.values()]
@@ -39,13 +39,17 @@ def client(home: Home) -> Client:
 def share_settings(home: Home) -> None:
     home.create()
     for service, names in SHARED_WITH.items():
-        # NAME__ACCOUNT is that setting for one account.
-        given = {name: value for name, value in os.environ.items() if name.partition("__")[0] in names}
+        given = {name: value for name, value in os.environ.items() if _is_among(name, names)}
         home.merge_settings(service, given, _PAIRS)
 
 
-def ensure_up(home: Home, say: Callable[[str], None]) -> bool:
-    """Start the stack unless it is up, and say whether this call started it."""
+def _is_among(name: str, names: Iterable[str]) -> bool:
+    """NAME__ACCOUNT is that setting for one account, and a name that ends in * stands for a family."""
+    return any(fnmatchcase(name.partition("__")[0], each) for each in names)
+
+
+def ensure_up(home: Home, say: Callable[[str], None], backup: Path | None = None) -> bool:
+    """Start the stack unless it is up, and say whether this call started it. A `backup` is restored first."""
     share_settings(home)
     # Held until the stack is ready, so that a second command waits for it too.
     with home.locked("control"):
@@ -57,7 +61,7 @@ def ensure_up(home: Home, say: Callable[[str], None]) -> bool:
             if not server.is_external:
                 binaries.ensure(server, say)
         say(f"Starting the stack in {home.path}")
-        supervisor = _detach(home)
+        supervisor = _detach(home, backup)
         try:
             await_ready(home, lambda: supervisor.poll() is None)
         except BaseException:
@@ -75,7 +79,10 @@ def await_ready(home: Home, is_alive: Callable[[], bool]) -> None:
             cause = home.state().error or "The stack stopped; see `tradetape logs supervisor`."
             raise Unreachable("stack_failed", cause)
         # Until the supervisor has started the API, the ports on file may be somebody else's.
-        if "api" in home.state().children:
+        if "api" not in home.state().children:
+            # A migration or a restore takes as long as its data needs, and the supervisor bounds the rest.
+            deadline = time.monotonic() + READY_WAIT_S
+        else:
             with suppress(Problem), client(home) as api:
                 if not (silent := [each.name for each in api.status().services if each.state != "running"]):
                     return
@@ -133,11 +140,11 @@ def _stop_orphans(home: Home) -> None:
     home.save(State())
 
 
-def _detach(home: Home) -> subprocess.Popen[bytes]:
+def _detach(home: Home, backup: Path | None) -> subprocess.Popen[bytes]:
     variables = [name for server in SERVERS for name in (server.address_variable, server.binary_variable)]
     with home.log("supervisor").open("ab") as log:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "tradetape_services.stack.supervisor", str(home.path)],
+            [sys.executable, "-P", "-m", "tradetape_services.stack.supervisor", home.path, *filter(None, [backup])],
             cwd=home.path,
             env=plan.inherited(*variables, *plan.NATS_SETTINGS, *plan.TEMPORAL_SETTINGS)
             | {"TRADETAPE_CACHE": str(binaries.cache())},
