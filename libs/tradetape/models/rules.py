@@ -73,7 +73,7 @@ def _field(spec: dict[str, Any], score: float) -> object:
 
 def _signals(text: str) -> dict[str, Signal]:
     # Each interval's bars are a signal of their own.
-    by_interval = {f"bars_{name}": _market(body) for name, body in _BARS.findall(text)}
+    by_interval = {f"bars_{name}": _market(body) or _last_move(body) for name, body in _BARS.findall(text)}
     rest = _BARS.sub("", text)
     by_rule = {name: rule(rest) for name, rule in _RULES.items()}
     return {name: signal for name, signal in (by_rule | by_interval).items() if signal}
@@ -114,6 +114,12 @@ def _market(text: str) -> Signal | None:
         votes[f"{change:+}% in 20 bars"] = _sign(change)
     votes[f"RSI {rsi}"] = (rsi < 30) - (rsi > 70)
     return _tally(votes)
+
+
+def _last_move(text: str) -> Signal | None:
+    """Too few bars for any indicator can still show a direction."""
+    change = _figure(text, "Change over 1 bar")
+    return None if change is None else Signal(_sign(change) / 2, f"{change:+}% in the last bar")
 
 
 def _sentiment(text: str) -> Signal | None:

@@ -88,13 +88,21 @@ SOURCES = (
         intervals=(DAILY,),
     ),
     Source(
+        name="fixture_perpetuals",
+        title="The fixture market of perpetuals",
+        history=("bars", "funding", "open_interest", "series", "profile"),
+        current=("book",),
+        intervals=("15m", "30m", "1h", "4h", DAILY),
+    ),
+    Source(
         name="ccxt",
         title="ccxt",
         url="https://api.binance.com",
         prefix="CCXT",
         scope_variable="CCXT_EXCHANGE",
         default_scope="binance",
-        history=("bars",),
+        history=("bars", "funding", "open_interest"),
+        current=("book",),
         intervals=tuple(INTERVALS),
         limits=((10, 1),),
         package="ccxt",
@@ -187,4 +195,6 @@ def chosen() -> list[Source]:
     """The sources in use, in the user's order if there is one."""
     if not (order := settings.setting(ORDER_VARIABLE)):
         return list(SOURCES)
-    return list(dict.fromkeys(named(name) for name in ("fixture", *order.split(",")) if name.strip()))
+    return list(
+        dict.fromkeys(named(name) for name in ("fixture", "fixture_perpetuals", *order.split(",")) if name.strip())
+    )

@@ -8,7 +8,7 @@ from tradetape.events import Recorded
 from tradetape.events.calls import CallCompleted, CallFailed, CallStarted
 from tradetape.events.runs import DataRead
 from tradetape.strategies.graph import Strategy, sources, speakers
-from tradetape.strategies.queries import Brief, BriefBlock
+from tradetape.strategies.queries import Brief
 from tradetape.strategies.recording import Recording
 from tradetape.views.runs import AgentView, RunView
 
@@ -62,7 +62,7 @@ class Stage:
 
     @property
     def done(self) -> int:
-        return sum(card.agent.state in ("done", "abstained") for card in self.cards)
+        return sum(card.agent.state in ("done", "abstained", "skipped") for card in self.cards)
 
     @property
     def state(self) -> str:
@@ -88,7 +88,7 @@ def board_of(view: RunView, events: Sequence[Recorded], recording: Recording) ->
         given = {name: strategy.blocks[name] for name in sources(strategy.blocks[strategy.block_of(agent.name)])}
         card = Card(
             agent=agent,
-            briefs=[(b.brief, _brief(recording, name)) for name, b in given.items() if isinstance(b, BriefBlock)],
+            briefs=[(b.labels(name)[0], _brief(recording, name)) for name, b in given.items() if not b.agents(name)],
             colleagues=[titles[each] for name, block in given.items() for each in speakers(name, block)],
             calls=[call for call in calls if call.agent == agent.name],
             reports=dict(_reports(view, recording, agent.name)),
