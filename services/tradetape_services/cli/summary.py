@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tradetape.events.accounts import FRESH
 from tradetape.events.runs import RunTallied
 from tradetape.views.orders import OrderView, TradeView
 from tradetape.views.runs import RunView
@@ -91,15 +92,18 @@ def _trade(trade: TradeView) -> Iterator[tuple[str, str]]:
         yield "Order", f"None. {trade.skipped_because}"
     elif trade.order is None:
         yield "Order", "Waiting for the risk gate."
-    elif trade.order.status == "refused":
-        for refusal in trade.order.refusals:
-            yield "Refused", f"{refusal.code}: {refusal.message}"
-    else:
-        yield from _order(trade.order)
+    for order in trade.orders:
+        which = f"{order.symbol}: " * (len(trade.orders) > 1)
+        yield from (("Refused", f"{which}{each.code}: {each.message}") for each in order.refusals)
+        if not order.refusals:
+            yield from _order(order)
 
 
 def _order(order: OrderView) -> Iterator[tuple[str, str]]:
-    yield ("Order", f"Approved: buy {order.quantity} at the next open, stop {order.stop}, target {order.target}")
+    quantity, is_fresh = order.quantity or 0, order.account_id.startswith(FRESH)
+    where = "at the next open" if is_fresh else f"{order.symbol} on {order.account_id}"
+    levels = f", stop {order.stop}, target {order.target}" if order.stop else ""
+    yield "Order", f"Approved: {'buy' if quantity > 0 else 'sell'} {abs(quantity)} {where}{levels}"
     for fill in order.fills:
         action = "Bought" if fill.quantity > 0 else "Sold"
         yield (
@@ -113,6 +117,8 @@ def _order(order: OrderView) -> Iterator[tuple[str, str]]:
         risked = "" if review.r_multiple is None else f", {review.r_multiple:+.2f} times the planned risk"
         result = f"Profit {review.profit:+,}{risked}"
         yield "Review", f"{review.summary} {result}; {excursions}."
+    elif not is_fresh:
+        yield "Trade", f"It is {order.status}; `tradetape orders show {order.order_id}` follows it."
     elif order.status != "closed":
         waiting = "waiting for the next open" if order.status == "approved" else "open"
         yield "Trade", f"Still {waiting} where the data ends. Newer bars will carry it on."
