@@ -20,7 +20,7 @@ from tradetape_services.stack.home import Home
 TRADETAPE = [sys.executable, "-m", "tradetape_services"]
 _OURS = re.compile(
     r"TRADETAPE_(?!CACHE|\w+_BINARY)|\w+_(API_KEY|BASE_URL|CLIENT_ID|CLIENT_SECRET|REQUESTS_PER_MINUTE)$"
-    r"|(SEC_EDGAR|FRED|CCXT|REDDIT|ALPACA|APCA|IB|BYBIT|OKX|TEMPORAL)_"
+    r"|(SEC_EDGAR|FRED|CCXT|REDDIT|ALPACA|APCA|IB|BYBIT|OKX|VENUE|TEMPORAL)_"
 )
 
 
@@ -93,9 +93,7 @@ class Stack:
 
     def database_url(self, name="tradetape"):
         """As the database's owner, who can do what the services cannot."""
-        url = self.env.get("TRADETAPE_DATABASE_URL") or plan.database_url(
-            plan.OWNER_ROLE, self.home.credentials().postgres_owner, f"127.0.0.1:{self.home.ports()['postgres']}"
-        )
+        url = self.env.get("TRADETAPE_DATABASE_URL") or plan.owner_url(self.home)
         return urlsplit(url)._replace(path=f"/{name}").geturl()
 
     def sql(self, query, *parameters):
