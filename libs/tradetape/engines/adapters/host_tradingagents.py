@@ -303,7 +303,7 @@ def _listener(handler: Any, gateway: kit.Gateway, typed: Json) -> Any:
     def on_chain_end(_self: object, output: Any, *, run_id: object, **_: object) -> None:
         if type(output).__name__ in SCHEMAS:
             typed[SCHEMAS[type(output).__name__][0]] = output.model_dump(mode="json")
-        elif run_id in nodes:
+        elif run_id in nodes and not _awaits_tools(output):
             agent, place = NODES[nodes[run_id]]
             for key in place.split("."):
                 output = output.get(key) or {}
@@ -313,6 +313,11 @@ def _listener(handler: Any, gateway: kit.Gateway, typed: Json) -> Any:
     return type("Listener", (handler,), methods)()
 
 
+def _awaits_tools(output: Json) -> bool:
+    """Up to 0.5.1, an analyst's node ends with every round of its tool calls."""
+    return any(getattr(message, "tool_calls", None) for message in output.get("messages", ())[-1:])
+
+
 def _report(gateway: kit.Gateway, agent: str, text: str, typed: Json) -> None:
     if agent == DECIDER:
         return
@@ -320,6 +325,14 @@ def _report(gateway: kit.Gateway, agent: str, text: str, typed: Json) -> None:
     if not answer and any(agent == giver for giver, _ in SCHEMAS.values()):
         gateway.flag("untyped_answer", f"{agent} gave no typed answer, so its free text was passed on.", agent)
     rating = answer.get("recommendation") or answer.get("action")
+    if rating:
+        reason = (answer.get("rationale") or answer.get("reasoning") or rating).strip()
+        text = f"Conclusion: {re.split(r'(?<=[.!?]) ', ' '.join(reason.split()))[0]}\n\n{text}"
+    elif {"overall_band", "overall_score", "confidence", "narrative"} <= answer.keys():
+        view = f"{answer['overall_band']}, at {answer['overall_score']:g} of 10, with {answer['confidence']} confidence"
+        text = f"Conclusion: {view}.\n\n{answer['narrative']}"
+    # Each debater's words open with its own title.
+    text = re.sub(r"^\w+ Analyst: ", "", text)
     gateway.report(agent, text or "It wrote nothing.", rating=rating, abstained=not text)
 
 
